@@ -1,0 +1,1 @@
+"""What the owner wrote: the agent file, its validation, its schedule and its permissions."""

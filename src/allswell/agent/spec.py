@@ -1,0 +1,118 @@
+"""An agent's settings once they are known to be valid. Everything above this layer can rely on them."""
+
+from collections.abc import Callable
+from datetime import UTC, timedelta, tzinfo
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, BeforeValidator, Field, InstanceOf
+
+from allswell.agent.schedule import Schedule
+from allswell.protocols.destination import Destination
+from allswell.protocols.model import Model
+from allswell.protocols.settings import Duration, Secret, Settings, Strings, lower
+from allswell.protocols.source import Source
+from allswell.protocols.tool import Tool, ToolEntry
+from allswell.text import Json
+
+Mode = Literal["digest", "each", "task"]
+Language = Literal["en", "cs", "pl"]
+
+
+class Limits(Settings):
+    turns: int = Field(20, ge=1, description="Model replies in one task.")
+    time: Duration = Field(timedelta(minutes=10), description="Wall time of one run, not counting waits for a person.")
+    tokens: int = Field(500_000, ge=1, description="Input and output tokens of one run.")
+    usd: float | None = Field(None, gt=0, description="Dollars for one run. The model must have a price.")
+    output: int = Field(4096, ge=16, description="Tokens in one reply. Sent with each call, and reserved.")
+    result: int = Field(8000, ge=200, description="Characters of a tool result that enter the history.")
+    items: int | None = Field(None, ge=1, description="Items that one run takes; the rest wait for the next.")
+    effects: int = Field(50, ge=0, description="Writing calls and `each`-mode sends in one run.")
+
+
+class Allowance(Settings):
+    tokens: int | None = Field(None, ge=1, description="Input and output tokens.")
+    usd: float | None = Field(None, gt=0, description="Dollars. The model must have a price.")
+    effects: int | None = Field(None, ge=0, description="Writing calls and `each`-mode sends.")
+
+
+class Budget(Settings):
+    """Rolling windows. For an agent, what is left out keeps its default; the home's budget has no defaults."""
+
+    hour: Allowance = Field(Allowance.model_construct(), description="By default 1,000,000 tokens.")
+    day: Allowance = Field(Allowance.model_construct(), description="By default 2,000,000 tokens and 500 effects.")
+
+
+class HistoryPolicy(Settings):
+    policy: Annotated[Literal["keep", "mask", "summarize"], BeforeValidator(lower)] = Field(
+        "mask",
+        description="`keep` everything, `mask` old tool results, or have the model `summarize` old turns.",
+    )
+    above: int | None = Field(
+        None,
+        ge=100,
+        description="Shorten when a request passes this many tokens; by default, 60% of the context.",
+    )
+    recent: int = Field(3, ge=1, description="Turns that are always kept whole.")
+
+
+class AgentSpec(Settings):
+    """The keys of the agent file, then what the loader adds."""
+
+    name: str = Field(description="Its identity in the state. By default, the file's stem.")
+    model: InstanceOf[Model] | None = Field(description="`none`, `PROVIDER:NAME`, or a mapping.")
+    fallback: InstanceOf[Model] | None = Field(None, description="A model to go on with when the first one is down.")
+    mode: Mode = Field(description="`digest` by default with sources, `task` without.")
+    title: str | None = Field(None, description="The heading of its messages. By default, its name.")
+    language: Language = Field("en", description="Of the text that code writes, and the default for the model's.")
+    schedule: str | None = Field(None, description="A five-field cron expression, in `timezone`.")
+    every: Duration | None = Field(None, description="A heartbeat. It needs a source.")
+    active: str | None = Field(None, description="Hours in which the heartbeat runs, such as `08:00-18:00`.")
+    timezone: str | None = Field(None, description="An IANA name. Required with `schedule` and `active`; else UTC.")
+    retry_for: Duration = Field(timedelta(hours=2), description="How long a slot that failed is retried.")
+    sources: dict[str, InstanceOf[Source]] = Field({}, description="What it reads, by name.")
+    deliver: dict[str, InstanceOf[Destination]] = Field(
+        {}, description="Where it sends, by name. The first is of record; the others are copies."
+    )
+    alerts: InstanceOf[Destination] | None = Field(
+        None, description="Where notices go: a destination, or a name from `deliver`. By default, the first."
+    )
+    ping: Secret | None = Field(None, description="A dead-man's-switch URL, called as Healthchecks expects.")
+    tools: tuple[InstanceOf[ToolEntry] | InstanceOf[Tool], ...] = Field((), description="All that the model may call.")
+    limits: Limits = Field(Limits.model_construct(), description="For one run.")
+    budget: Budget = Field(Budget.model_construct(), description="For a rolling hour and day.")
+    history: HistoryPolicy = Field(HistoryPolicy.model_construct(), description="A policy's name, or a mapping.")
+    max_lines: int = Field(10, ge=1, description="Lines in an edition before the rest follow compactly.")
+    remind_after: Duration | None = Field(None, description="Bring a reported item back while it is still open.")
+    on_quiet: Literal["say", "silent"] = Field(
+        description="Whether a scheduled run with nothing to report says so. `say` by default with `schedule`."
+    )
+    concurrency: int = Field(4, ge=1, le=64, description="Tasks at once in `each` mode.")
+    supervised: bool = Field(False, description="Ask before every step, reads too.")
+    allow_hosts: Strings = Field((), description="Hosts beyond those in this file: `host`, `host:port` or `*.domain`.")
+    accept_risk: str | None = Field(
+        None, description="Needed for sources together with a writing tool that acts without approval."
+    )
+    retention: Duration = Field(timedelta(days=90), description="How long finished runs and settled items are kept.")
+
+    instructions: str = ""
+    home: Path
+    path: Path | None = None
+    """The agent file; none for an agent made in Python."""
+    revision: str = ""
+    """A hash of what the owner wrote, with no secret in it."""
+    home_budget: Budget = Budget.model_construct()
+    alerts_as_written: Json | None = None
+    """With `$NAME` unresolved, so that it can be stored for the day the file breaks. None if it spells out a secret."""
+    check: Callable[..., Any] | None = None
+    answer: type[BaseModel] | None = None
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        return ZoneInfo(self.timezone) if self.timezone else UTC
+
+    @cached_property
+    def slots(self) -> Schedule | None:
+        return Schedule.of(self.name, self.schedule, self.every, self.active, self.zone)

@@ -1,0 +1,151 @@
+"""A source reads items from where it last stopped."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from allswell.errors import Unreadable
+from allswell.protocols.context import Context, Finding
+from allswell.protocols.settings import Duration, Settings, as_list
+from allswell.text import Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """One thing that was read. Its text is plain, and is never trusted."""
+
+    id: str
+    """Stable and unique within the target."""
+    title: str = ""
+    text: str = ""
+    version: str = ""
+    """Another version brings the item back. By default it is a hash of the title, text and tags."""
+    url: str = ""
+    """The only place that a live link comes from."""
+    label: str = ""
+    """A few characters that name it in an edition, such as `api#12` or `#eng`. By default, the source's name."""
+    author: str = ""
+    at: datetime | None = None
+    tags: tuple[str, ...] = ()
+    """States that are known for certain, such as `checks_failing`. Code shows them; the model cannot change them."""
+    to_me: bool = False
+    """Addressed to the reader, so it appears even if the model skips it."""
+    open: bool = False
+    """Waits for something that `recheck` can see, so `remind_after` applies."""
+    conversation: str = ""
+    """Items with the same value share a task in `each` mode."""
+    automatic: bool = False
+    """An automatic reply or a bounce, which is never answered."""
+    origin: Json | None = None
+    """Where `to: sender` answers: `via` (a destination type), `to` (the address) and what threading needs."""
+    attachments: tuple[str, ...] = ()
+    """Names that `read_attachment` takes."""
+    details: Json = field(default_factory=dict)
+    """Whatever else helps the model. Keep it short: it is paid for."""
+    ref: Json = field(default_factory=dict)
+    """The connector's own notes for `recheck`. The model never sees them."""
+
+
+@dataclass(frozen=True)
+class Unparsable:
+    """Something that was there but could not be made an item. It is parked and named; the others go on."""
+
+    id: str
+    reason: str
+    version: str = ""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The items and the cursor are stored in one transaction. Reads may overlap: repeats are dropped."""
+
+    items: Sequence[Item | Unparsable] = ()
+    cursor: Json = field(default_factory=dict)
+    """Where the next read starts. It must never be past something unread."""
+    incomplete: Unreadable | None = None
+    """Why the read stopped early. The rest will come with a later read."""
+    gap: str = ""
+    """Why something may be lost for good, such as a feed that overflowed."""
+    warnings: Sequence[str] = ()
+    """For the owner, such as a token that expires soon."""
+
+
+class IgnoreRule(Settings):
+    """Words to look for, in any letter case. An item is ignored when every given key matches."""
+
+    anywhere: str = Field("", description="In the title, text or author. A bare string means this.")
+    title: str = Field("", description="In the title.")
+    text: str = Field("", description="In the text.")
+    author: str = Field("", description="In the author's name or address.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_words(cls, value: Any) -> Any:
+        return {"anywhere": value} if isinstance(value, str | int) else value
+
+    @model_validator(mode="after")
+    def _not_everything(self) -> "IgnoreRule":
+        if not (self.anywhere + self.title + self.text + self.author).strip():
+            raise ValueError("an empty rule would ignore everything; give it some words")
+        return self
+
+    def matches(self, item: Item) -> bool:
+        places = (
+            (self.anywhere, f"{item.title}\n{item.text}\n{item.author}"),
+            (self.title, item.title),
+            (self.text, item.text),
+            (self.author, item.author),
+        )
+        return all(words.casefold() in place.casefold() for words, place in places if words)
+
+    def __str__(self) -> str:
+        return ", ".join(f"{key}: {words}" for key, words in self if words)
+
+
+class Source(Settings):
+    """Subclass it: the fields are the keys in the agent file, and `read` is the one method needed."""
+
+    lookback: Duration = Field(timedelta(hours=24), description="How far back the first run reads.")
+    ignore: Annotated[tuple[IgnoreRule, ...], BeforeValidator(as_list)] = Field(
+        (), description="Rules for items that never reach the model."
+    )
+    remind_after: Duration | None = Field(None, description="Overrides the agent's `remind_after`.")
+    expect_every: Duration | None = Field(None, description="Alert when nothing new has come for this long.")
+
+    def targets(self) -> Sequence[str]:
+        """What is read, such as channels. Each has its own cursor, and another name starts a new one."""
+        return ("",)
+
+    def urls(self) -> Sequence[str]:
+        """The addresses that it calls over HTTP, for the agent's allowlist."""
+        return ()
+
+    def first_read_starts(self, now: datetime) -> datetime | None:
+        """How far back a first read goes, which the first edition says. `None` means all that is there."""
+        return now - self.lookback
+
+    @abstractmethod
+    async def read(self, context: Context, target: str, cursor: Json | None, since: datetime) -> Reading:
+        """Everything after `cursor`, or after `since` if there is no cursor yet. Raises `Unreadable`.
+
+        With a cursor, `since` is the bookmark: the reader has been told of nothing after it.
+        """
+
+    async def recheck(self, context: Context, target: str, item: Item) -> Item | None:
+        """The item with its tags as they are now, or `None` if it was resolved since it was read.
+
+        Raises `Unreadable` if that cannot be told.
+        """
+        return item
+
+    async def read_attachment(self, context: Context, target: str, item: Item, name: str) -> str:
+        """The text of one of the item's `attachments`."""
+        raise Unreadable("this source cannot read attachments")
+
+    async def diagnose(self, context: Context) -> Sequence[Finding]:
+        """What `allswell doctor` should know beyond a trial read, such as a token's scopes."""
+        return ()

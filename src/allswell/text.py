@@ -1,0 +1,65 @@
+"""Outside text stays text."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from typing import Any
+
+Json = dict[str, Any]
+
+# Terminal controls, direction overrides, invisible tag characters, and halves of surrogate pairs.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]")
+_NOT_PLAIN_ASCII = re.compile(r"[^\n\t -~]")
+# Characters that print as nothing although Unicode files them under letters, marks or symbols.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+_LINK = re.compile(r"https?://[^\s<>|\"\\\x00-\x1f\x7f-\x9f]+", re.IGNORECASE)
+
+
+def plain(text: str) -> str:
+    """For readers: whatever could steer a terminal or reorder a line is spelled out."""
+    return _UNSAFE.sub(lambda found: _spell(found[0]), text.replace("\r\n", "\n"))
+
+
+def visible(text: str) -> str:
+    """For approvers: every character that would not show is spelled out."""
+
+    def show(found: re.Match[str]) -> str:
+        character = found[0]
+        hidden = unicodedata.category(character)[0] in "CZ" or _BLANK.match(character)
+        return _spell(character) if hidden else character
+
+    return _NOT_PLAIN_ASCII.sub(show, text)
+
+
+def _spell(character: str) -> str:
+    return character.encode("unicode_escape").decode()
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def cut(text: str, limit: int) -> str:
+    """The start of a long text, with a mark that says how much is missing."""
+    return text if len(text) <= limit else f"{text[:limit]} [… cut: {len(text) - limit:,} more characters]"
+
+
+def shorten(text: str, limit: int) -> str:
+    """One line of at most `limit` characters, for titles and tables."""
+    line = one_line(text)
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def is_link(url: str) -> bool:
+    """Whether a source's link field may become a live link."""
+    return len(url) <= 2000 and _LINK.fullmatch(url) is not None
+
+
+def compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def fingerprint(value: object) -> str:
+    """A stable 128-bit hash of any JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]

@@ -1,0 +1,1 @@
+"""Tools that a model may call: Python functions, fixed URLs and MCP servers."""
