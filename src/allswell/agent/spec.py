@@ -1,14 +1,16 @@
 """An agent's settings once they are known to be valid. Everything above this layer can rely on them."""
 
+import re
+import zoneinfo
 from collections.abc import Callable
 from datetime import UTC, timedelta, tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, Field, InstanceOf
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, InstanceOf, model_validator
 
+from allswell.agent.problems import nearest
 from allswell.agent.schedule import Schedule
 from allswell.protocols.destination import Destination
 from allswell.protocols.model import Model
@@ -20,13 +22,35 @@ from allswell.text import Json
 Mode = Literal["digest", "each", "task"]
 Language = Literal["en", "cs", "pl"]
 
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+"""Of an agent, a source or a destination: safe in a URL and as a file name."""
+STATE_FOLDER = ".allswell"
+
+
+def _zone_name(written: str) -> str:
+    try:
+        return zoneinfo.ZoneInfo(written).key
+    except (KeyError, ValueError, OSError, ImportError, TypeError):
+        known = zoneinfo.available_timezones()
+    wanted = written.strip().replace(" ", "_").lower()
+    close = nearest(wanted, known) if "/" in wanted or wanted == "utc" else None
+    if close and close.lower() == wanted:
+        return close
+    close = close or min((name for name in known if name.lower().endswith(f"/{wanted}")), default=None)
+    fix = f"did you mean `{close}`?" if close else "use an IANA name, such as Europe/Prague or UTC"
+    raise ValueError(f"unknown time zone; {fix}")
+
 
 class Limits(Settings):
     turns: int = Field(20, ge=1, description="Model replies in one task.")
     time: Duration = Field(timedelta(minutes=10), description="Wall time of one run, not counting waits for a person.")
     tokens: int = Field(500_000, ge=1, description="Input and output tokens of one run.")
     usd: float | None = Field(None, gt=0, description="Dollars for one run. The model must have a price.")
-    output: int = Field(4096, ge=16, description="Tokens in one reply. Sent with each call, and reserved.")
+    output: int = Field(
+        4096,
+        ge=16,
+        description="Tokens in one reply, reserved for each call. Unless set, at most a quarter of the context.",
+    )
     result: int = Field(8000, ge=200, description="Characters of a tool result that enter the history.")
     items: int | None = Field(None, ge=1, description="Items that one run takes; the rest wait for the next.")
     effects: int = Field(50, ge=0, description="Writing calls and `each`-mode sends in one run.")
@@ -57,6 +81,11 @@ class HistoryPolicy(Settings):
     )
     recent: int = Field(3, ge=1, description="Turns that are always kept whole.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"policy": value} if isinstance(value, str) else value
+
 
 class AgentSpec(Settings):
     """The keys of the agent file, then what the loader adds."""
@@ -64,13 +93,19 @@ class AgentSpec(Settings):
     name: str = Field(description="Its identity in the state. By default, the file's stem.")
     model: InstanceOf[Model] | None = Field(description="`none`, `PROVIDER:NAME`, or a mapping.")
     fallback: InstanceOf[Model] | None = Field(None, description="A model to go on with when the first one is down.")
-    mode: Mode = Field(description="`digest` by default with sources, `task` without.")
+    mode: Annotated[Mode, BeforeValidator(lower)] = Field(
+        description="`digest` by default with sources, `task` without."
+    )
     title: str | None = Field(None, description="The heading of its messages. By default, its name.")
-    language: Language = Field("en", description="Of the text that code writes, and the default for the model's.")
+    language: Annotated[Language, BeforeValidator(lower)] = Field(
+        "en", description="Of the text that code writes, and the default for the model's."
+    )
     schedule: str | None = Field(None, description="A five-field cron expression, in `timezone`.")
     every: Duration | None = Field(None, description="A heartbeat. It needs a source.")
     active: str | None = Field(None, description="Hours in which the heartbeat runs, such as `08:00-18:00`.")
-    timezone: str | None = Field(None, description="An IANA name. Required with `schedule` and `active`; else UTC.")
+    timezone: Annotated[str, AfterValidator(_zone_name)] | None = Field(
+        None, description="An IANA name. Required with `schedule` and `active`; else UTC."
+    )
     retry_for: Duration = Field(timedelta(hours=2), description="How long a slot that failed is retried.")
     sources: dict[str, InstanceOf[Source]] = Field({}, description="What it reads, by name.")
     deliver: dict[str, InstanceOf[Destination]] = Field(
@@ -86,7 +121,7 @@ class AgentSpec(Settings):
     history: HistoryPolicy = Field(HistoryPolicy.model_construct(), description="A policy's name, or a mapping.")
     max_lines: int = Field(10, ge=1, description="Lines in an edition before the rest follow compactly.")
     remind_after: Duration | None = Field(None, description="Bring a reported item back while it is still open.")
-    on_quiet: Literal["say", "silent"] = Field(
+    on_quiet: Annotated[Literal["say", "silent"], BeforeValidator(lower)] = Field(
         description="Whether a scheduled run with nothing to report says so. `say` by default with `schedule`."
     )
     concurrency: int = Field(4, ge=1, le=64, description="Tasks at once in `each` mode.")
@@ -96,6 +131,8 @@ class AgentSpec(Settings):
         None, description="Needed for sources together with a writing tool that acts without approval."
     )
     retention: Duration = Field(timedelta(days=90), description="How long finished runs and settled items are kept.")
+    check: Callable[..., Any] | None = Field(None, description="A function that judges the answer: `file.py:name`.")
+    answer: type[BaseModel] | None = Field(None, description="A pydantic model for the answer: `file.py:Class`.")
 
     instructions: str = ""
     home: Path
@@ -106,13 +143,15 @@ class AgentSpec(Settings):
     home_budget: Budget = Budget.model_construct()
     alerts_as_written: Json | None = None
     """With `$NAME` unresolved, so that it can be stored for the day the file breaks. None if it spells out a secret."""
-    check: Callable[..., Any] | None = None
-    answer: type[BaseModel] | None = None
 
     @cached_property
     def zone(self) -> tzinfo:
-        return ZoneInfo(self.timezone) if self.timezone else UTC
+        return zoneinfo.ZoneInfo(self.timezone) if self.timezone else UTC
 
     @cached_property
     def slots(self) -> Schedule | None:
         return Schedule.of(self.name, self.schedule, self.every, self.active, self.zone)
+
+
+KEYS = tuple(name for name, field in AgentSpec.model_fields.items() if field.description)
+"""What the owner may write. The fields without a description are the loader's."""

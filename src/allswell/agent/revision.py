@@ -1,0 +1,56 @@
+"""What may be stored of an agent's settings: a hash of them, and where its notices go."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel, SecretStr
+
+from allswell.agent.spec import AgentSpec
+from allswell.protocols.tool import Tool
+from allswell.text import Json, fingerprint
+
+_URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)(?!\$\{?\w+\}?@)[^/@\s]+@")
+
+
+def revision(spec: AgentSpec, written: Json) -> str:
+    """The same wherever the same files are read: a variable counts by its name, and a secret not at all."""
+    return fingerprint([_public(written, set(_secrets(spec))), list(spec.deliver), spec.instructions])
+
+
+def alerts_as_written(spec: AgentSpec, written: Json) -> Json | None:
+    name = next((name for name, destination in spec.deliver.items() if destination is spec.alerts), None)
+    settings = written.get("alerts") if name is None else written["deliver"][name]
+    if isinstance(settings, str):
+        settings = {"type": settings}
+    public = _public(settings, set(_secrets(spec.alerts)))
+    return public if isinstance(public, dict) and public == settings else None
+
+
+def _secrets(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, BaseModel):
+        yield from _secrets([inner for _, inner in value])
+    elif isinstance(value, Mapping | list | tuple):
+        for inner in value.values() if isinstance(value, Mapping) else value:
+            yield from _secrets(inner)
+
+
+def _public(value: object, secrets: set[str]) -> Any:
+    """As JSON, with no secret and nothing that differs between processes, such as an object's address."""
+    if isinstance(value, str | int | float):
+        if str(value).replace("$$", "$").strip() in secrets:
+            return "[secret]"
+        return _URL_PASSWORD.sub(r"\1[secret]@", value) if isinstance(value, str) else value
+    if isinstance(value, Mapping):
+        return {str(key): _public(inner, secrets) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_public(inner, secrets) for inner in value]
+    if isinstance(value, Tool):
+        return _public([value.name, value.description, value.parameters, value.options], secrets)
+    if isinstance(value, BaseModel):
+        return [type(value).__name__, _public(dict(value), secrets)]
+    if value is None:
+        return None
+    return getattr(value, "__qualname__", None) or re.sub(r" at 0x\w+", "", str(value))

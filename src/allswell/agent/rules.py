@@ -1,0 +1,188 @@
+"""What must hold between an agent's keys. Each rule yields the key to mend, and what is wrong with it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from allswell import registry
+from allswell.agent import permissions
+from allswell.agent.problems import Where
+from allswell.agent.schedule import BadSchedule
+from allswell.agent.spec import NAME, STATE_FOLDER, AgentSpec, Limits
+from allswell.errors import describe
+from allswell.protocols.model import Model, Usage
+from allswell.protocols.settings import check_url
+from allswell.protocols.tool import Tool, ToolEntry, ToolOptions
+
+Broken = Iterator[tuple[Where, str]]
+
+
+def broken_rules(spec: AgentSpec) -> Broken:
+    for rule in (_names, _trigger, _mode, _models, _replies, _hosts, _folders, _tools):
+        yield from rule(spec)
+
+
+def _names(spec: AgentSpec) -> Broken:
+    form = "up to 64 of a-z, A-Z, 0-9, `-`, `_` and `.`, starting with a letter or digit"
+    if not NAME.fullmatch(spec.name):
+        yield ("name",), f"is not safe in a URL or a file name; set `name` to {form}"
+    for key, names in (("sources", spec.sources), ("deliver", spec.deliver)):
+        for name in names:
+            if not NAME.fullmatch(name):
+                yield (key, name), f"this name is not safe in a URL or a file name; use {form}"
+
+
+def _trigger(spec: AgentSpec) -> Broken:
+    if spec.schedule is not None and spec.every is not None:
+        yield ("every",), "cannot go with `schedule`; keep one of the two"
+    if spec.every is not None and not spec.sources:
+        yield ("every",), "needs a source, or each beat would be a paid call; add `sources`, or use `schedule`"
+    if spec.active is not None and spec.every is None:
+        yield ("active",), "limits a heartbeat; add `every`, or put the hours in `schedule`"
+    try:
+        _ = spec.slots
+    except BadSchedule as error:
+        yield (error.key,), str(error)
+    if spec.timezone is None and (spec.schedule is not None or spec.active is not None):
+        key = "active" if spec.schedule is None else "schedule"
+        yield (key,), "needs a time zone; add one, as in `timezone: Europe/Prague`"
+
+
+def _mode(spec: AgentSpec) -> Broken:
+    if spec.mode != "task" and not spec.sources:
+        yield ("mode",), f"`{spec.mode}` needs something to read; add `sources`, or use `mode: task`"
+    if spec.mode == "task" and spec.sources:
+        yield ("mode",), "`task` reads no sources; remove them, or use `digest` or `each`"
+    if spec.mode == "digest" and not spec.deliver:
+        yield ("deliver",), "is missing, and an edition must go somewhere; add it, as in `deliver: {out: stdout}`"
+    if spec.mode == "task" and spec.schedule is not None:
+        if not spec.deliver:
+            yield ("deliver",), "is missing, so nobody would see the answer; add it, as in `deliver: {out: stdout}`"
+        if not spec.instructions:
+            yield ("instructions",), "are missing, and a scheduled task has no prompt; write them after the settings"
+
+
+def _models(spec: AgentSpec) -> Broken:
+    if spec.model is None and spec.mode != "digest":
+        yield ("model",), f"`none` can only write a digest; name a model for `{spec.mode}` mode"
+    if spec.model is None and spec.fallback is not None:
+        yield ("fallback",), "has no model to stand in for; remove it, or name a `model`"
+    dollars = {
+        "limits.usd": spec.limits.usd,
+        "budget.hour.usd": spec.budget.hour.usd,
+        "budget.day.usd": spec.budget.day.usd,
+        "the dollar budget in allswell.yaml": spec.home_budget.hour.usd or spec.home_budget.day.usd,
+    }
+    limit = next((name for name, amount in dollars.items() if amount), None)
+    for key, model in (("model", spec.model), ("fallback", spec.fallback)):
+        if model is None:
+            continue
+        if limit and model.cost(Usage(input=1, output=1)) is None:
+            fix = f"write `{key}: {{name: ..., price: {{input: 3, output: 15}}}}` in dollars per million tokens"
+            yield (key,), f"has no known price, so {limit} cannot hold; {fix}, or limit tokens instead"
+        if (window := _window(spec, model)) and spec.limits.output >= window:
+            yield (
+                ("limits", "output"),
+                f"{spec.limits.output:,} tokens leave no room in the context of {window:,}; "
+                f"lower it, or raise `{key}.context`",
+            )
+
+
+def _window(spec: AgentSpec, model: Model) -> int | None:
+    """Only where it can matter: a hosted model's is found in the price list, which is too slow for an idle tick."""
+    hosted = model.context is None and model.name.startswith(("openai:", "anthropic:", "compatible:"))
+    return None if hosted and spec.limits.output <= Limits.model_fields["output"].default else model.window()
+
+
+def fitted_limits(spec: AgentSpec) -> Limits:
+    """Left unsaid, a reply takes at most a quarter of the context, so that a small local model works as it is."""
+    if "output" in spec.limits.model_fields_set:
+        return spec.limits
+    quarters = [window // 4 for model in (spec.model, spec.fallback) if model and (window := _window(spec, model))]
+    return spec.limits.model_copy(update={"output": min([spec.limits.output, *quarters])})
+
+
+def _replies(spec: AgentSpec) -> Broken:
+    replies = [name for name, destination in spec.deliver.items() if destination.answers_sender()]
+    if spec.mode != "each":
+        for name in replies:
+            yield ("deliver", name), "`to: sender` answers one item; set `mode: each`, or name a fixed recipient"
+    if spec.alerts is not None and spec.alerts.answers_sender() and (spec.mode == "each" or not replies):
+        yield ("alerts",), "notices cannot go `to: sender`; set `alerts` to a destination with a fixed recipient"
+
+
+def _hosts(spec: AgentSpec) -> Broken:
+    if spec.ping is not None:
+        try:
+            check_url(spec.ping.get_secret_value())
+        except ValueError:
+            yield ("ping",), "is not a URL; write one that starts with https:// or http://"
+    for index, entry in enumerate(spec.allow_hosts):
+        if not _is_host(entry):
+            yield ("allow_hosts", index), "is not a host; write `host`, `host:port` or `*.domain`, with no path"
+
+
+def _is_host(entry: str) -> bool:
+    try:
+        url = urlsplit(check_url(entry if "://" in entry else f"https://{entry}"))
+    except ValueError:
+        return False
+    # A path would look like a limit, and be none.
+    return url.path in ("", "/") and re.fullmatch(r"(\*\.)?[\w.:-]+", url.hostname or "") is not None
+
+
+def _folders(spec: AgentSpec) -> Broken:
+    """Whatever lands at the top of the home is taken for an agent, so outside text must never land there."""
+    for key, parts in (("sources", spec.sources), ("deliver", spec.deliver), ("alerts", {"": spec.alerts})):
+        for name, part in parts.items():
+            written = getattr(part, "path", None)
+            if written is None or (key == "alerts" and any(part is other for other in spec.deliver.values())):
+                continue
+            kind = registry.find("sources", "folder") if key == "sources" else registry.find("destinations", "file")
+            if kind and isinstance(part, kind) and (problem := _misplaced(spec.home, written)):
+                yield (key, name, "path") if name else (key, "path"), problem
+
+
+def _misplaced(home: Path, written: str) -> str | None:
+    try:
+        folder = (home / Path(written).expanduser()).resolve()
+        if folder.exists() and folder.samefile(home):
+            return "is the home itself, where every Markdown file is an agent; use a folder of its own"
+    except (OSError, RuntimeError, ValueError):
+        return "is not a path that can be followed; check its spelling and any links in it"
+    if Path(str(folder).lower()).is_relative_to(str((home / STATE_FOLDER).resolve()).lower()):
+        return f"is inside {STATE_FOLDER}, which holds the state; use a folder of its own"
+    return None
+
+
+def _tools(spec: AgentSpec) -> Broken:
+    if spec.accept_risk is not None and not permissions.accepts_risk(spec):
+        yield ("accept_risk",), f"counts only in these very words; write `{permissions.RISK}`, or remove it"
+    seen: set[str] = set()
+    for index, entry in enumerate(spec.tools):
+        try:
+            known = _known_tools(spec, entry)
+        except Exception as error:  # Importing runs the owner's code.
+            yield ("tools", index), describe(error)
+            continue
+        for name, options in known:
+            if name and name in seen:
+                yield ("tools", index), f"is a second tool named `{name}`; remove or rename one of them"
+            seen.add(name)
+            if problem := permissions.risk(spec, options):
+                yield ("tools", index), problem
+
+
+def _known_tools(spec: AgentSpec, entry: Tool | ToolEntry) -> list[tuple[str, ToolOptions]]:
+    """The names and options that can be told without starting a server. A name that cannot is empty."""
+    if isinstance(entry, Tool):
+        return [(entry.name, entry.options)]
+    from allswell.tools.python import PythonEntry
+
+    if not isinstance(entry, PythonEntry):
+        return [("", entry)]
+    if not spec.sources:
+        return [("", entry)]
+    tool = entry.load(spec.home)  # Its decorator may be what lets it act without approval.
+    return [(tool.name, tool.options)]

@@ -1,0 +1,90 @@
+"""`$NAME`: from the environment, then from the home's `.env`. The environment itself is never changed."""
+
+import functools
+import io
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from allswell import redaction
+from allswell.agent.document import MAX_DEPTH, decode, read_optional
+from allswell.agent.problems import AgentFileError, Problems, Where, shown
+
+_REFERENCE = re.compile(
+    r"""\$\$
+    | \$\{ (?P<braced> [A-Za-z_]\w* ) \}
+    | (?<!\S) \$ (?P<alone> [A-Za-z_]\w* ) (?!\S)
+    | \$ (?P<capitals> [A-Z][A-Z0-9_]* ) \b     # but not the `$filter` of a URL or the `$1` of a query
+    | \$\{""",
+    re.VERBOSE | re.ASCII,
+)
+_LITERAL = "or write $$ for a dollar sign"
+
+
+class Variables:
+    def __init__(self, home: Path, environ: Mapping[str, str] | None) -> None:
+        self._environ = os.environ if environ is None else environ
+        self._path = home / ".env"
+        self.dotenv = read_optional(self._path)
+        self.used: dict[str, str | None] = {}
+
+    def get(self, name: str) -> str | None:
+        """An empty value is no value: that is how CI passes a secret that was never set."""
+        value = self._environ.get(name, "").strip() or _parse(self._path, self.dotenv).get(name) or None
+        self.used[name] = value
+        return value
+
+    def take(self, name: str) -> str | None:
+        """The value, which from now on shows as `$NAME` in errors and logs."""
+        value = self.get(name)
+        if value is not None:
+            redaction.add_variable(name, value)
+        return value
+
+    def expand(self, value: Any, where: Where, problems: Problems) -> Any:
+        """A copy with every variable filled in. What a variable holds is never expanded again."""
+        if len(where) > MAX_DEPTH:
+            problems.add(where[:1], f"is nested over {MAX_DEPTH} levels deep; flatten it")
+            return None
+        if isinstance(value, Mapping):
+            return {key: self.expand(inner, (*where, key), problems) for key, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.expand(inner, (*where, index), problems) for index, inner in enumerate(value)]
+        if isinstance(value, str):
+            return _REFERENCE.sub(lambda found: self._fill(found, where, problems), value)
+        return os.fspath(value) if isinstance(value, Path) else value
+
+    def _fill(self, found: re.Match[str], where: Where, problems: Problems) -> str:
+        if found[0] == "$$":
+            return "$"
+        if found.lastgroup is None:
+            problems.add(where, f"has a ${{ that does not hold a plain name; write ${{NAME}}, {_LITERAL}")
+        elif (value := self.take(name := found[found.lastgroup])) is not None:
+            return value
+        elif found.lastgroup == "capitals" and re.match(r"[^\s/:=]", found.string[found.start() - 1]) and found.start():
+            # This may be the middle of a password, so it is not repeated.
+            problems.add(where, f"has a $ before a name that is not set; set that variable, {_LITERAL}")
+        else:
+            name = name if name.isupper() else shown(name)
+            problems.add(where, f"${name} is not set; set it in the environment or in {self._path}, {_LITERAL}")
+        return found[0]
+
+
+@functools.lru_cache(maxsize=8)
+def _parse(path: Path, content: bytes) -> dict[str, str]:
+    if not content:
+        return {}
+    from dotenv.parser import parse_stream
+
+    values = {}
+    for binding in parse_stream(io.StringIO(decode(path, content))):
+        if binding.key and binding.value is not None:
+            values[binding.key] = binding.value.strip()
+        elif binding.key or binding.error:
+            # Passing over it could drop ALLSWELL_DB, and start from an empty state.
+            written = binding.original.string
+            line = binding.original.line + written.removesuffix(written.lstrip()).count("\n")
+            raise AgentFileError(f"{path}:{line}: is not NAME=value; write it so, and close any quote")
+    return values
