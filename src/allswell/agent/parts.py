@@ -53,6 +53,9 @@ class Parts:
         for key, variable in kind.variables().items():
             if settings.get(key) is None and (value := self.variables.take(variable)) is not None:
                 settings[key] = value
+            elif key not in settings and kind.model_fields[key].is_required():
+                fix = f"set it in the environment or in {self.home / '.env'}, or give `{key}`"
+                self.problems.add(where, f"${variable} is not set; {fix}")
         return self.problems.validate(kind, settings, where)
 
     def named(self, group: registry.Group, written: Any, where: Where) -> dict[str, Any]:
