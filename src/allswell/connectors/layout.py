@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from allswell.protocols.destination import Line, Link, Message
+from allswell.text import is_link
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Markup:
 
     def _link(self, link: Link) -> str:
         label = self.escape(link.label)
-        return self.link(label, link.url) if link.url else label
+        return self.link(label, link.url) if is_link(link.url) else label
 
     def _quiet(self, lines: Iterable[str]) -> list[str]:
         return [self.quiet.format(self.escape(line)) for line in lines]
