@@ -1,0 +1,170 @@
+"""What the built-in models share: one exchange through an official SDK, and a price."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import quote, urlsplit
+
+from pydantic_core import from_json
+
+from allswell import network
+from allswell.errors import Unreadable, describe
+from allswell.models import prices, wire
+from allswell.models.refusals import refusal
+from allswell.protocols.context import Context, Finding
+from allswell.protocols.model import Entry, Model, ModelError, Reply, Usage
+from allswell.text import Json
+
+if TYPE_CHECKING:
+    from anthropic import AsyncAnthropic
+    from openai import AsyncOpenAI
+
+# What reading JSON of the wrong shape raises.
+_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
+
+
+class SdkModel(Model):
+    """The SDK signs and sends. Its typed layer is left out, since that walks the whole history on every call."""
+
+    _call_path: ClassVar[str]
+    _models_path: ClassVar[str] = "/models"
+    _valid_id: ClassVar[str]
+
+    @abstractmethod
+    def _client(self, context: Context) -> AsyncOpenAI | AsyncAnthropic:
+        """With no retries, on the run's HTTP client."""
+
+    @abstractmethod
+    def _encode_entry(self, entry: Entry) -> bytes: ...
+
+    @abstractmethod
+    def _read(self, data: Json, sent: bytes) -> Reply: ...
+
+    @abstractmethod
+    def _listing(self) -> prices.Listing | None: ...
+
+    @property
+    def _model(self) -> str:
+        """The provider's own name for it."""
+        return self.name.partition(":")[2].strip()
+
+    def cost(self, usage: Usage) -> float | None:
+        listing = None if self.price else self._listing()
+        return listing.cost(usage) if listing else super().cost(usage)
+
+    def window(self) -> int:
+        listing = None if self.context else self._listing()
+        return (listing and listing.model.context_window) or super().window()
+
+    async def call(self, context: Context, body: bytes) -> Reply:
+        content = await self._exchange(context, self._call_path, body)
+        try:
+            data = from_json(content, allow_inf_nan=False)
+            if data.get("error"):
+                raise refusal(self.name, 200, data)
+            reply = self._read(data, body)
+        except _MISSHAPEN:
+            raise self._not_an_api(content) from None
+        if reply.unfinished:
+            reply = replace(reply, calls=(), native=None)
+        return replace(reply, raw=content.decode())
+
+    async def diagnose(self, context: Context) -> Sequence[Finding]:
+        try:
+            return [await self._look_up(context)]
+        except ModelError as error:
+            fix = "check the model's base_url and the network" if error.kind == "passing" else "correct the model"
+            return [Finding("fail", str(error), fix)]
+
+    async def _look_up(self, context: Context) -> Finding:
+        content = await self._exchange(context, f"{self._models_path}/{quote(self._model, safe='')}")
+        try:
+            return Finding("ok", f"{self.name} is served as {from_json(content)['id']}, and the key is accepted")
+        except _MISSHAPEN:
+            raise self._not_an_api(content) from None
+
+    async def _exchange(self, context: Context, path: str, body: bytes | None = None) -> bytes:
+        import httpx2
+
+        client: Any = context.keep(("model", self), lambda: self._client(context))
+        send = client.get if body is None else functools.partial(client.post, content=body)
+        seconds, content = self.timeout.total_seconds(), bytearray()
+        try:
+            # The SDK's own timeout is for each read, so a server that trickles bytes would never reach it.
+            async with asyncio.timeout(seconds):
+                response = await send(path, cast_to=httpx2.Response, stream=True)
+                async with contextlib.aclosing(response):
+                    async for chunk in response.aiter_bytes():
+                        content += chunk
+                        if len(content) > network.MAX_RESPONSE_BYTES:
+                            raise Unreadable(f"it is over {network.MAX_RESPONSE_BYTES // 10**6} MB")
+        except TimeoutError:
+            raise ModelError(f"{self.name} did not answer within its timeout of {seconds:g}s", "passing") from None
+        except Exception as error:  # The two SDKs have no error class in common.
+            raise self._failure(error) from None
+        return bytes(content)
+
+    def _failure(self, error: Exception) -> ModelError:
+        if (response := getattr(error, "response", None)) is not None:
+            body = response.text
+            with contextlib.suppress(ValueError):
+                body = from_json(body)
+            return refusal(self.name, response.status_code, body, network.retry_after(response))
+        cause = error.__cause__ or error
+        if isinstance(cause, network.HostNotAllowed):
+            return ModelError(str(cause), "account", free=True)
+        if network.never_left(cause):
+            host = urlsplit(self.base_url or "").netloc.rpartition("@")[2]
+            return ModelError(f"{self.name} could not be reached at {host}: {describe(cause)}", "passing", free=True)
+        return ModelError(f"{self.name} gave no whole reply: {describe(cause)}", "passing")
+
+    def _not_an_api(self, content: bytes) -> ModelError:
+        what = "a web page" if content.lstrip().startswith(b"<") else "a malformed reply"
+        return ModelError(f"{self.name} sent {what}; if that lasts, check the model's base_url", "passing")
+
+    def _options(self, context: Context) -> Json:
+        """For either SDK's constructor. With a key and an address given, neither looks for its own."""
+        import httpx2
+
+        return {
+            "api_key": self.api_key.get_secret_value() if self.api_key else "none",
+            "base_url": self.base_url,
+            "http_client": context.http,
+            "max_retries": 0,
+            "timeout": httpx2.Timeout(None, connect=10),
+        }
+
+    def _pieces(self, history: Sequence[Entry]) -> list[bytes]:
+        """Each entry is encoded once. The text is compared because `dataclasses.replace` shares `encoded`."""
+        name, pieces = self.name, []
+        for entry in history:
+            kept = entry.encoded.get(name)
+            if kept is None or kept[0] is not entry.text:
+                kept = entry.encoded[name] = (entry.text, self._encode_entry(entry))
+            pieces.append(kept[1])
+        return pieces
+
+    def _native(self, entry: Entry) -> Json:
+        """Reasoning is signed or encrypted for the model that wrote it, so no other model gets it."""
+        return entry.native if entry.native and entry.native.get("model") == self.name else {}
+
+    def _id(self, call_id: str) -> str:
+        """After a fallback, the history holds ids that were made under another API's rules."""
+        return call_id if re.fullmatch(self._valid_id, call_id) else wire.made_id(call_id)
+
+    def _name_calls(self, calls: Sequence[Json], key: str, sent: bytes) -> None:
+        """Give each call an id of its own in this history. Local servers send none, or the same one every turn."""
+        taken = {""}
+        for position, call in enumerate(calls):
+            given = str(call.get(key) or "")
+            if given in taken or b'id":' + wire.dump(self._id(given)) in sent:
+                given = wire.made_id(sent.decode(), position)
+            taken.add(given)
+            call[key] = given
