@@ -1,0 +1,88 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from allswell.html import html_to_text
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("<h1>Title</h1><p>One\r\n  <b>two</b>s</p><p>Three<br>four</p>", "Title\n\nOne twos\n\nThree\nfour"),
+        ("<ul><li>a<li><p>b</p><li></ul>after", "- a\n\n- b\n\nafter"),
+        ("<table><tr><th>Item<th>Price<tr><td>Tea<td><td>3</table>", "Item | Price\nTea | 3"),
+        ("<pre>if a:\r\n    b</pre>", "if a:\n    b"),
+        ("Fish &amp; chips&nbsp;&#8364;5 &lt;b&gt; AT&T", "Fish & chips €5 <b> AT&T"),
+        ('<img src="x" alt="A chart"><img src="pixel">', "A chart"),
+        ("Hello&nbsp;&zwnj;&nbsp;&zwnj;&#847; there", "Hello there"),
+        ("<![if !mso]>a<![endif]> <![odd]>b", "a b"),
+        ("if a<b then c", "if a<b then c"),
+        ("a</div></p>b", "ab"),
+        ("&#" + "9" * 5000 + ";", "\ufffd"),
+    ],
+    ids=range(11),
+)
+def test_markup_reads_as_it_would_look(markup, text):
+    assert html_to_text(markup) == text
+
+
+@pytest.mark.parametrize(
+    "unseen",
+    [
+        "<script>if (a < b) x('</div>')</script>",
+        "<STYLE>p {color: red}</STYLE>",
+        "<head><title>x</title></head>",
+        "<!-- x -->",
+        "<span hidden>x</span>",
+        '<div style="color:red; DISPLAY : none !important"><div>x</div><br>x</div>',
+        '<span style="visibility:hidden">x</span>',
+        '<span style="opacity:0.0">x</span>',
+        '<span style="font-size:0px"><b>x</b></span>',
+        '<div style="max-height:0;overflow:hidden">x</div>',
+        '<img hidden alt="x">',
+        '<a hidden href="https://example.com">x</a>',
+    ],
+)
+def test_what_a_person_would_not_see_is_dropped(unseen):
+    assert html_to_text(f"before {unseen} after") == "before after"
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<td style="font-size:0px"><div style="font-size:14px">seen</div></td>',
+        '<p style="opacity:0.5;font-size:0.9em;line-height:0;overflow:hidden">seen',
+        "<p hidden>x<p>seen",
+        "<div><span hidden>x</div>seen",
+        "<head><title>x</title><body>seen",
+        "seen<script>never closed",
+        "seen<!-- never closed",
+    ],
+)
+def test_hiding_takes_nothing_else_with_it(markup):
+    assert html_to_text(markup) == "seen"
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ('<a href="https://example.com/?a=1&amp;b">the plan</a>.', "the plan (https://example.com/?a=1&b)."),
+        ('<a href="https://other.example">https://bank.example</a>', "https://bank.example (https://other.example)"),
+        ('<a href="https://example.com/">example.com</a>', "example.com"),
+        ('<a href="javascript:go()">go</a> <a href="https://example.com"><img></a>', "go"),
+        ('<a href="http://a.example">a <a href="http://b.example">b', "a (http://a.example) b (http://b.example)"),
+    ],
+)
+def test_a_link_shows_where_it_leads(markup, text):
+    assert html_to_text(markup) == text
+
+
+@pytest.mark.parametrize("piece", ["<a ", "<!--", "<div>", "</b>", "<a href='http://e'>x", "<![", "</", '<a b="'])
+def test_a_long_run_of_broken_markup_ends(piece):
+    """Each of these takes minutes where the work is quadratic."""
+    assert html_to_text("start " + piece * 30_000).startswith("start")
+
+
+@given(st.lists(st.sampled_from([*"<>/!-[]&#;='\" x1\n", "<a href=", "<p>", "<pre>", "<li>", "</a>", "<script>"])))
+def test_text_before_any_wreckage_survives(pieces):
+    assert html_to_text("<p>kept</p>" + "".join(pieces)).startswith("kept")
