@@ -1,0 +1,266 @@
+"""Text, Markdown and mail files in a folder.
+
+The cursor maps each file to its stamp, a hash of its content, and whether the stamp alone can be trusted.
+"""
+
+import codecs
+import fcntl
+import hashlib
+import os
+import re
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from pydantic import Field
+
+from allswell.errors import Unreadable, describe
+from allswell.protocols.context import Context
+from allswell.protocols.source import Item, Reading, Source, Unparsable
+from allswell.text import Json, plain, shorten
+from allswell.threads import in_thread
+
+MAX_FILES = 20_000
+MAX_TEXT_BYTES = 5_000_000
+MAX_MAIL_BYTES = 40_000_000
+BYTES_PER_READ = 100_000_000
+# Seconds for which a file must have been still; and after which one that looks unfinished is taken as it is.
+SETTLED = 1.0
+ABANDONED = 300.0
+
+_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".eml")
+_TEMPORARY = re.compile(r"^[.~]|\.(?:tmp|temp|part|partial)\.\w+$", re.IGNORECASE)
+_OWN_MARK = "<!-- allswell "
+_FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
+
+
+class FolderSource(Source):
+    """Text, Markdown and .eml files in a folder and its subfolders. A new or changed file is an item."""
+
+    path: str = Field(min_length=1, description="The folder. A relative path starts at the home.")
+
+    def targets(self) -> tuple[str]:
+        return (self.path,)
+
+    def first_read_starts(self, now: datetime) -> None:
+        return None
+
+    async def read(self, context: Context, target: str, cursor: Json | None, since: datetime) -> Reading:
+        known: Json = (cursor or {}).get("files", {})
+        problems: list[str] = []
+        files = await in_thread(lambda: _list(context.path(target), problems))
+        kept = {file.name: known[file.name] for file in files if file.name in known}
+        changed = [file for file in files if file.name not in kept or kept[file.name][0] != file.stamp]
+        if (youngest := min((file.age() for file in changed), default=SETTLED)) < SETTLED:
+            await context.clock.sleep(SETTLED - youngest)
+        # A second write in the same tick of the file system's clock leaves the stamp as it was.
+        doubted = [file for file in files if (entry := kept.get(file.name)) and entry[0] == file.stamp and not entry[2]]
+        due = changed + doubted
+        items = await in_thread(lambda: list(_take(due, kept, problems, context.agent))) if due else []
+        more = f"; and {len(problems) - 3:,} more" if len(problems) > 3 else ""
+        incomplete = Unreadable("; ".join(problems[:3]) + more) if problems else None
+        return Reading(items, {"files": kept}, incomplete)
+
+    async def recheck(self, context: Context, target: str, item: Item) -> Item | None:
+        return item if await in_thread(lambda: _locate(context.path(target), item)) else None
+
+    async def read_attachment(self, context: Context, target: str, item: Item, name: str) -> str:
+        from allswell.connectors.mail.attachments import attachment_text
+
+        def read() -> str:
+            path = _locate(context.path(target), item)
+            if path is None:
+                raise Unreadable(f"{item.id} is no longer there", "missing")
+            with path.open("rb") as stream:
+                return attachment_text(stream.read(MAX_MAIL_BYTES), name)
+
+        return await in_thread(read)
+
+
+class _Unfinished(Exception):
+    """The file is still being written."""
+
+
+@dataclass(frozen=True)
+class _File:
+    path: str
+    relative: str
+    stat: os.stat_result
+
+    @property
+    def name(self) -> str:
+        return plain(self.relative)
+
+    @property
+    def stamp(self) -> str:
+        return _stamp(self.stat)
+
+    @property
+    def is_mail(self) -> bool:
+        return self.relative.lower().endswith(".eml")
+
+    def age(self) -> float:
+        # The file system keeps real time, whatever the run's clock says. A share's clock may be ahead.
+        return abs(time.time() - self.stat.st_mtime)
+
+    def wait_if(self, looks_unfinished: bool) -> None:
+        if looks_unfinished and self.age() < ABANDONED:
+            raise _Unfinished
+
+
+def _stamp(stat: os.stat_result) -> str:
+    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+
+
+def _require(root: Path) -> None:
+    try:
+        os.scandir(root).close()
+    except (FileNotFoundError, NotADirectoryError):
+        raise Unreadable(f"there is no folder {root}; create it, or correct `path`", "missing") from None
+    except OSError as error:
+        raise Unreadable(f"{root} cannot be listed: {error.strerror}", "access") from None
+
+
+def _inside(root: Path, path: Path) -> bool:
+    return path.is_file() and path.resolve().is_relative_to(root.resolve())
+
+
+def _locate(root: Path, item: Item) -> Path | None:
+    # A folder that has gone, such as an unmounted share, says nothing about its files.
+    _require(root)
+    path = root / unquote(item.ref.get("path", item.id), errors="surrogateescape")
+    try:
+        return path if _inside(root, path) else None
+    except OSError as error:
+        raise Unreadable(f"{item.id}: {error.strerror}", "access") from None
+
+
+def _list(root: Path, problems: list[str]) -> list[_File]:
+    """Oldest first."""
+    _require(root)
+    files: list[_File] = []
+    folders = [""]
+    while folders:
+        folder = folders.pop()
+        try:
+            entries = [entry for entry in os.scandir(root / folder) if not _TEMPORARY.search(entry.name)]
+        except OSError as error:
+            problems.append(f"{plain(folder)}: {error.strerror}")
+            continue
+        for entry in entries:
+            try:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(f"{folder}{entry.name}/")
+                elif entry.name.lower().endswith(_SUFFIXES) and (
+                    _inside(root, Path(entry)) if entry.is_symlink() else entry.is_file()
+                ):
+                    files.append(_File(entry.path, folder + entry.name, entry.stat()))
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                problems.append(f"{plain(folder + entry.name)}: {error.strerror}")
+        if len(files) > MAX_FILES:
+            raise Unreadable(f"{root} holds over {MAX_FILES:,} files; move the old ones elsewhere", "too_large")
+    return sorted(files, key=lambda file: (file.stat.st_mtime_ns, file.relative))
+
+
+def _take(files: list[_File], entries: Json, problems: list[str], agent: str) -> Iterator[Item | Unparsable]:
+    """Enters each file that it could read whole in `entries`, and the others in `problems`."""
+    room = BYTES_PER_READ
+    for position, file in enumerate(files):
+        if room <= 0:
+            problems.append(f"{len(files) - position:,} more files wait for the next read")
+            return
+        limit = MAX_MAIL_BYTES if file.is_mail else MAX_TEXT_BYTES
+        settled = file.age() >= SETTLED
+        try:
+            raw = _whole(file) if file.stat.st_size <= limit else None
+            digest = str(file.stat.st_size) if raw is None else hashlib.sha256(raw).hexdigest()[:16]
+            room -= len(raw or b"")
+            if file.name not in entries or entries[file.name][1] != digest:
+                if raw is None:
+                    yield Unparsable(file.name, f"it is over {limit // 10**6} MB; split it or move it away", digest)
+                elif item := _item(file, raw, digest, agent):
+                    yield item
+            entries[file.name] = [file.stamp, digest, settled]
+        except FileNotFoundError:
+            entries.pop(file.name, None)
+        except _Unfinished:
+            problems.append(f"{file.name} is still being written")
+        except OSError as error:
+            problems.append(f"{file.name}: {error.strerror}")
+
+
+def _whole(file: _File) -> bytes:
+    with Path(file.path).open("rb") as stream:
+        file.wait_if(_has_writer(stream.fileno()))
+        raw = stream.read(file.stat.st_size)
+        if _stamp(os.fstat(stream.fileno())) != file.stamp:
+            raise _Unfinished
+    return raw
+
+
+def _has_writer(descriptor: int) -> bool:
+    """Linux refuses a read lease on a file that is open for writing. Elsewhere there is no telling."""
+    if sys.platform == "linux":
+        try:
+            # A writer that arrives during the lease raises a signal, and the default one would end the process.
+            fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+    return False
+
+
+def _item(file: _File, raw: bytes, digest: str, agent: str) -> Item | Unparsable | None:
+    if not raw.removeprefix(codecs.BOM_UTF8).strip():
+        return None
+    try:
+        item = _mail(file, raw, agent) if file.is_mail else _text(file, raw)
+        return item and replace(
+            item,
+            id=file.name,
+            label=shorten(Path(file.name).name, 40),
+            at=item.at or datetime.fromtimestamp(file.stat.st_mtime, UTC),
+            details={"file": file.name, **item.details},
+            ref={"path": quote(os.fsencode(file.relative))},
+        )
+    except _Unfinished:
+        raise
+    except Exception as error:  # One file must not stop the others.
+        return Unparsable(file.name, describe(error), digest)
+
+
+def _text(file: _File, raw: bytes) -> Item | None:
+    try:
+        text = raw.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        file.wait_if(error.reason == "unexpected end of data")
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Unreadable(f"line {line} is not UTF-8; save the file as UTF-8") from None
+    if "\0" in text:
+        # Copying programs reserve the whole size first.
+        file.wait_if(text.endswith("\0\0"))
+        raise Unreadable("it is not UTF-8 text; save the file as UTF-8")
+    text = re.sub("\r\n?", "\n", text).strip()
+    if text.startswith(_OWN_MARK):
+        return None
+    heading = _FRONT_MATTER.sub("", text).lstrip().partition("\n")[0]
+    return Item(id=file.name, title=shorten(re.sub(r"^#+ ", "", heading[:1000]), 200), text=text)
+
+
+def _mail(file: _File, raw: bytes, agent: str) -> Item | None:
+    from allswell.connectors.mail.items import is_own, mail_item
+    from allswell.connectors.mail.mime import Mail
+
+    in_headers = raw.isascii() and not re.search(rb"\n\r?\n", raw)
+    file.wait_if(in_headers or raw.endswith(b"\0\0"))
+    mail = Mail.parse(raw)
+    file.wait_if(mail.ends_early)
+    return None if is_own(mail, agent) else mail_item(mail)

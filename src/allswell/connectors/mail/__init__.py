@@ -1,0 +1,1 @@
+"""Mail: the `imap` source, the `smtp` destination, and the parsing that `folder` shares."""
