@@ -1,0 +1,1 @@
+"""Slack: a source, a destination, and approval buttons."""
