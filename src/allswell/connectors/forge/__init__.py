@@ -1,0 +1,1 @@
+"""GitHub and Gitea, which share all but their paging, search and checks."""
