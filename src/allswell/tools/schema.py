@@ -1,6 +1,9 @@
 """What a model is told about a tool's arguments: their schema beforehand, and a correction afterwards."""
 
+import itertools
 import json
+import re
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -57,24 +60,48 @@ def parse(model: type[M], arguments: Json) -> M:
         raise BadArguments(explain(error) + hint) from None
 
 
+def check(schema: Json, arguments: Json) -> None:
+    """Raises `BadArguments` unless they fit a JSON Schema. A reference in it is never fetched."""
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    try:
+        errors = list(itertools.islice(validator.iter_errors(arguments), MOST_PROBLEMS))
+    except (Unresolvable, re.error) as error:
+        raise BadArguments(f"this tool's schema cannot check these arguments: {shorten(str(error), 200)}") from None
+    problems = []
+    for problem in errors:
+        said = problem.message.replace(repr(problem.instance), _shown(problem.instance), 1)
+        problems.append(shorten(f"{_place(problem.path)}: {said}".removeprefix(": "), 300))
+    if problems:
+        raise BadArguments(_listed(problems))
+
+
 def explain(error: ValidationError) -> str:
     """One line that says what to send instead."""
-    return listed([_problem(problem) for problem in error.errors(include_url=False)])
+    return _listed([_problem(problem) for problem in error.errors(include_url=False)])
 
 
-def listed(problems: list[str]) -> str:
+def _listed(problems: list[str]) -> str:
     more = len(problems) - MOST_PROBLEMS
     return "; ".join(problems[:MOST_PROBLEMS]) + (f"; and {more} more" if more > 0 else "")
 
 
 def _problem(problem: ErrorDetails) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"])
-    place = shorten("".join(steps).removeprefix("."), 80)
+    place = _place(problem["loc"])
     if problem["type"] == "missing":
         return f"{place} is required"
     if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"{place} is unknown, so leave it out"
     said = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    if not place:
-        return said
-    return f"{place}: {said} (got {shorten(json.dumps(problem['input'], ensure_ascii=False, default=str), 60)})"
+    return f"{place}: {said} (got {_shown(problem['input'])})" if place else said
+
+
+def _place(steps: Iterable[str | int]) -> str:
+    return shorten("".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip("."), 80)
+
+
+def _shown(value: object) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False, default=str), 60)

@@ -1,0 +1,62 @@
+"""What the tools that speak HTTP share: the owner's headers going out, and a reply coming back."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import AfterValidator, SecretStr
+
+from allswell import redaction
+from allswell.errors import NotSent
+from allswell.network import retry_after
+from allswell.protocols.settings import Secret
+from allswell.text import shorten
+
+if TYPE_CHECKING:
+    import httpx2
+
+_MENDABLE = (401, 402, 403, 407, 425, 429)
+
+
+def _headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+    for name, value in reveal(headers).items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]+", value):
+            raise ValueError(f"{name!r}: a header is a name without spaces and a value of one line, both in ASCII")
+        if name.lower().endswith("authorization"):  # A server may quote the token without its `Bearer`.
+            redaction.add_credential(value.split()[-1])
+    return headers
+
+
+Headers = Annotated[dict[str, Secret], AfterValidator(_headers)]
+
+
+def reveal(secrets: dict[str, SecretStr]) -> dict[str, str]:
+    return {name: secret.get_secret_value() for name, secret in secrets.items()}
+
+
+def content_of(response: httpx2.Response) -> object:
+    """JSON as values, HTML as its text, other text as it is."""
+    kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind.endswith(("/json", "+json")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return response.json()
+    if kind in ("text/html", "application/xhtml+xml"):
+        from allswell.html import html_to_text
+
+        return html_to_text(response.text)
+    if kind.startswith("text/") or kind.endswith("xml") or "\x00" not in response.text:
+        return response.text or f"HTTP {response.status_code}, with no content"
+    return f"[{len(response.content):,} bytes of {kind or 'an unknown type'}, which is not text]"
+
+
+def complaint(response: httpx2.Response) -> str:
+    """An unwanted reply in one line. It is redacted before it is cut, as half a token would not be recognised."""
+    said = shorten(redaction.redact(response.text), 300)
+    return f"{response.url.host} answered {response.status_code}" + (f": {said}" if said else "")
+
+
+def refusal(detail: str, response: httpx2.Response) -> NotSent:
+    """For a 4xx. One that the owner or time can mend is tried again."""
+    return NotSent(detail, permanent=response.status_code not in _MENDABLE, retry_after=retry_after(response))
