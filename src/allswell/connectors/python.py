@@ -1,0 +1,86 @@
+"""Any function of the owner's as the gate."""
+
+import inspect
+import itertools
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic.json_schema import SkipJsonSchema
+
+from allswell.connectors.records import MAX_RECORDS, RecordSource, changes
+from allswell.errors import Unreadable, describe
+from allswell.protocols.context import Context
+from allswell.protocols.source import Item, Reading, Unparsable
+from allswell.text import Json, fingerprint
+from allswell.threads import in_thread
+from allswell.tools.function import invoke
+from allswell.tools.python import load_object
+from allswell.tools.results import BadResult, jsonable
+from allswell.tools.schema import explain
+
+_ITEM = TypeAdapter(Item)
+
+
+class PythonSource(RecordSource):
+    """A function, sync or async, that returns what is new: nothing, strings, records, items or a `Reading`."""
+
+    function: str | SkipJsonSchema[Callable[..., Any]] = Field(
+        description="`FILE.py:NAME` or `package.module:NAME`. It may take `cursor` and `since`."
+    )
+
+    async def read(self, context: Context, target: str, cursor: Json | None, since: datetime) -> Reading:
+        try:
+            function = await in_thread(lambda: self._load(context))
+            takes = inspect.signature(function).parameters
+            # The cursor is copied, so that a function which edits it and then fails has moved nothing.
+            offered = {"cursor": jsonable(cursor) or None, "since": since}
+            result = await invoke(function, {name: value for name, value in offered.items() if name in takes})
+            reading = result if isinstance(result, Reading) else Reading(result)
+            items = self.items_of([_record(element) for element in await _elements(reading.items)], version="version")
+            if not isinstance(result, Reading) and "cursor" not in takes:
+                return changes(items, cursor)
+            if not isinstance(reading.cursor, dict):
+                raise Unreadable('the cursor must be a dict, as in Reading(items, {"after": 17})')
+            return replace(reading, items=items, cursor=jsonable(reading.cursor or cursor or {}))
+        except Unreadable:
+            raise
+        except Exception as error:
+            raise Unreadable(describe(error)) from None
+
+    def _load(self, context: Context) -> Any:
+        return load_object(context.home, self.function) if isinstance(self.function, str) else self.function
+
+
+async def _elements(result: Any) -> list[Any]:
+    """At most one more than the limit, so that an endless generator is refused too."""
+    if isinstance(result, AsyncIterable):
+        elements = []
+        async for element in result:
+            elements.append(element)
+            if len(elements) > MAX_RECORDS:
+                break
+        return elements
+    single = isinstance(result, str | bytes | Mapping | BaseModel) or hasattr(result, "_asdict")
+    if isinstance(result, Iterable) and not single:
+        return await in_thread(lambda: list(itertools.islice(result, MAX_RECORDS + 1)))
+    if result is True:
+        return ["The check returned true."]
+    return [result] if result else []
+
+
+def _record(element: Any) -> Any:
+    if isinstance(element, Unparsable):
+        return element
+    try:
+        if not isinstance(element, Item):
+            return jsonable(element)
+        # Nothing checks a dataclass, and one item of the wrong types must not fail the others' transaction.
+        item = _ITEM.validate_python(jsonable(element) | {"id": str(element.id)})
+        return replace(item, at=item.at.astimezone()) if item.at and not item.at.tzinfo else item
+    except (BadResult, ValidationError) as error:
+        reason = explain(error) if isinstance(error, ValidationError) else str(error)
+        given = element.get("id") if isinstance(element, dict) else getattr(element, "id", None)
+        return Unparsable(f"element:{fingerprint(reason)}" if given is None else str(given), reason, "unparsable")
