@@ -79,6 +79,14 @@ async def test_a_prompt_that_ollama_cut_is_an_error_that_names_the_fix(talk, ser
     assert caught.value.kind == "context"
 
 
+async def test_a_drop_too_small_to_count_is_caught_by_ollamas_real_context(talk, server):
+    server.context = 2048
+    server.script(Say("A guess.", usage=Usage(1958, 3)))
+    talk.history += [Entry(role="assistant", text="Which?"), Entry(role="user", text="order " * 1900)]
+    with pytest.raises(ModelError, match="only 2,048 tokens of context"):
+        await talk.turn(talk.model("ollama"))
+
+
 async def test_a_prompt_of_long_words_and_blank_space_is_not_taken_for_a_cut_one(talk, server):
     server.script(Say("Fine.", usage=Usage(3100, 3)))
     history = [Entry(role="user", text="international        " * 3000)]

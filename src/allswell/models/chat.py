@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import re
@@ -181,13 +182,24 @@ class OllamaModel(CompatibleModel):
 
     async def call(self, context: Context, body: bytes) -> Reply:
         reply = await super().call(context, body)
+        fix = "start Ollama with a larger OLLAMA_CONTEXT_LENGTH, and set the model's context to the same number"
         if reply.usage and self._was_cut(body, reply.usage.input):
-            raise ModelError(
-                f"Ollama cut the prompt for {self.name} to {reply.usage.input:,} tokens; start Ollama with a larger "
-                "OLLAMA_CONTEXT_LENGTH, and set the model's context to the same number",
-                "context",
-            )
+            raise ModelError(f"Ollama cut the prompt for {self.name} to {reply.usage.input:,} tokens; {fix}", "context")
+        # One short message dropped does not show in the count. It takes a context smaller than the one we plan for.
+        most = len(body) // 3
+        if most > 1024 and (real := await self._real_context(context)) and real < min(most, self.window()):
+            said = f"Ollama gives {self.name} only {real:,} tokens of context and may have cut the prompt"
+            raise ModelError(f"{said}; {fix}", "context")
         return reply
+
+    async def _real_context(self, context: Context) -> int | None:
+        """Known only while the model is loaded, and only where no proxy hides Ollama's own API."""
+        with contextlib.suppress(ModelError, LookupError, TypeError, ValueError):
+            loaded = json.loads(await self._exchange(context, f"{self.base_url.removesuffix('/v1')}/api/ps"))
+            for model in loaded["models"]:
+                if model["name"] in (self._model, f"{self._model}:latest"):
+                    return int(model["context_length"])
+        return None
 
     async def diagnose(self, context: Context) -> Sequence[Finding]:
         findings = [*await super().diagnose(context)]

@@ -81,6 +81,8 @@ class ModelServer(HttpServer):
             return HttpReply({"object": "list", "data": list(models.values())})
         if model := models.get(path.removeprefix("/v1/models/")):
             return HttpReply(model)
+        if request.path == "/ollama/api/ps":
+            return HttpReply({"models": [{"name": "scripted:latest", "context_length": self.context}]})
         if path not in ("/v1/chat/completions", "/v1/responses", "/v1/messages"):
             return self.failure("404", request)
         return self._complete(request, cuts=path != request.path)
