@@ -54,10 +54,14 @@ def read_optional(path: Path) -> bytes:
 
 def decode(path: Path, content: bytes) -> str:
     try:
-        return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
+        text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise AgentFileError(f"{path}:{line}: is not UTF-8; save it again with that encoding") from None
+    if "\0" in text:  # Postgres cannot store one, so the agent would fail only once it ran.
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise AgentFileError(f"{path}:{line}: has a NUL character; remove it, and save the file as UTF-8")
+    return text
 
 
 def parse_agent(path: Path, content: bytes) -> tuple[Document, str]:
@@ -103,8 +107,12 @@ def _syntax(error: Exception, text: str, line: int) -> tuple[int, str]:
     written = "".join(text.split("\n")[line : line + 1])
     if "\\t" in said or written.lstrip(" ").startswith("\t"):
         return line, "has a tab; YAML takes only spaces"
-    if "\xa0" in written:
+    # After a colon, it joins two lines into one value, and the parser stumbles only on the second.
+    if "\xa0" in written or ":\xa0" in text:
+        line = line if "\xa0" in written else text.count("\n", 0, text.index(":\xa0"))
         return line, "has a non-breaking space; type it again with plain spaces"
+    if written.startswith("```"):
+        return line, "has a Markdown code fence; remove it"
     if "flow" in said and "${" in written:
         return line, "has ${NAME} between brackets; put that value in quotes, or write $NAME"
     hints = {

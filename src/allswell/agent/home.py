@@ -54,6 +54,10 @@ class Home:
         for name, paths in claims.items():
             if len(paths) > 1:
                 results |= {path: _clash(name, path, paths) for path in paths}
+        # A file that breaks keeps its name, so that asking for the agent gives the file's error.
+        for name, paths in self._claims.items():
+            if name not in claims and isinstance(results.get(paths[0]), AgentFileError):
+                claims[name] = paths[:1]
         self._claims = dict(claims)
         return list(results.values())
 
@@ -72,7 +76,7 @@ class Home:
             elif result.name == name:
                 return result
         for path, error in broken.items():
-            if path.stem == name or path in likely or path in self._claims.get(name, ()):
+            if path.stem == name or path in self._claims.get(name, ()):
                 raise error
         known = {*self._claims, *(path.stem for path in broken)}
         fix = suggest(name, known) if known else "it has no agent files, so pass --home or run `allswell init`"

@@ -58,7 +58,7 @@ class Problems:
             self._found[where] = ": ".join(filter(None, [self._locate(where), path, problem]))
 
     def raise_any(self) -> None:
-        lines = list(self._found.values())
+        lines = sorted(self._found.values(), key=_by_line)
         if lines:
             lines[MAX_PROBLEMS:] = ["and more; mend these first"] * (len(lines) > MAX_PROBLEMS)
             raise AgentFileError("\n".join(lines))
@@ -91,6 +91,11 @@ class Problems:
             self.add((*where, *_follow(written, steps[:-1]), steps[-1]), _WORDING["missing"])
         else:
             self.add((*where, *_follow(written, steps)), _in_words(error))
+
+
+def _by_line(problem: str) -> tuple[str, int]:
+    place = re.match(r"(.*?):([0-9]+): ", problem)
+    return (place[1], int(place[2])) if place else ("", 0)
 
 
 def shown(word: object) -> str:

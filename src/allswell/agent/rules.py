@@ -149,6 +149,8 @@ def _misplaced(home: Path, written: str) -> str | None:
         folder = (home / Path(written).expanduser()).resolve()
         if folder.exists() and folder.samefile(home):
             return "is the home itself, where every Markdown file is an agent; use a folder of its own"
+    except UnicodeError:
+        return "has letters that this locale cannot put in a path; set LANG=C.UTF-8, or rename the folder"
     except (OSError, RuntimeError, ValueError):
         return "is not a path that can be followed; check its spelling and any links in it"
     if Path(str(folder).lower()).is_relative_to(str((home / STATE_FOLDER).resolve()).lower()):
@@ -178,11 +180,9 @@ def _known_tools(spec: AgentSpec, entry: Tool | ToolEntry) -> list[tuple[str, To
     """The names and options that can be told without starting a server. A name that cannot is empty."""
     if isinstance(entry, Tool):
         return [(entry.name, entry.options)]
-    from allswell.tools.python import PythonEntry
-
-    if not isinstance(entry, PythonEntry):
-        return [("", entry)]
-    if not spec.sources:
-        return [("", entry)]
-    tool = entry.load(spec.home)  # Its decorator may be what lets it act without approval.
-    return [(tool.name, tool.options)]
+    # By their keys and not their classes, so that an idle tick imports only the kinds that are in use.
+    if hasattr(entry, "python") and hasattr(entry, "load") and spec.sources:
+        tool = entry.load(spec.home)  # Its decorator may be what lets it act without approval.
+        return [(tool.name, tool.options)]
+    name = "fetch" if hasattr(entry, "fetch") else getattr(entry, "name", None) or getattr(entry, "python", "")
+    return [(name, entry) for name in dict.fromkeys(getattr(entry, "allow", [name]))]
