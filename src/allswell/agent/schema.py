@@ -50,9 +50,11 @@ def json_schema() -> Json:
         "answer": {"type": "string"},
     }
     own = take(AgentSpec)["properties"]
-    properties = {
-        key: {**_either(parts.get(key, own[key]), _NULL), "description": own[key]["description"]} for key in KEYS
-    }
+    for base in ("Model", "Source", "Destination", "ToolEntry"):
+        del defs[base]
+    properties = {key: _either(parts.get(key, own[key]), _NULL) for key in KEYS}
+    for key, schema in properties.items():
+        schema |= {note: own[key][note] for note in ("description", "default") if note in own[key]}
     return {
         "$schema": GenerateJsonSchema.schema_dialect,
         "title": "allswell agent",
