@@ -297,7 +297,7 @@ async def test_no_issue_is_skipped_when_one_moves_during_paging(github, dana, cl
         clock.advance(seconds=apart)
 
     def move(request, reply):
-        if len(github.requests) == (2 if apart == 0 else 1):
+        if len(github.requests) == (3 if apart == 0 else 1):  # The third request is the first by page number.
             github.comment(API, 1, "Moved") if meanwhile == "comment" else github.delete(API, 1)
 
     rewrite(github, monkeypatch, move)

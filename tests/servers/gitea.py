@@ -31,6 +31,9 @@ SQLITE_TIMEOUT = 20000
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2_v1
+[git.config]
+; Each hook starts Gitea again, which is slow. Seeding through the API works without them.
+core.hooksPath = /dev/null
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [actions]
