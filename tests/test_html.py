@@ -83,6 +83,11 @@ def test_a_long_run_of_broken_markup_ends(piece):
     assert html_to_text("start " + piece * 30_000).startswith("start")
 
 
+def test_a_huge_page_is_cut_with_a_mark_but_embedded_images_do_not_count():
+    assert html_to_text("x" * 3_000_000).endswith("x\n[… cut: the rest of a very long page]")
+    assert html_to_text(f'<img src="data:image/png;base64,{"A" * 3_000_000}">after') == "after"
+
+
 @given(st.lists(st.sampled_from([*"<>/!-[]&#;='\" x1\n", "<a href=", "<p>", "<pre>", "<li>", "</a>", "<script>"])))
 def test_text_before_any_wreckage_survives(pieces):
     assert html_to_text("<p>kept</p>" + "".join(pieces)).startswith("kept")

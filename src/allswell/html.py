@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 
 from allswell.text import one_line, shorten
 
+MAX_CHARACTERS = 2_000_000
 _LONGEST_LINK = 300
 
 _UNSEEN = {"script", "style", "template", "title", "iframe", "noembed", "noframes"}
@@ -36,15 +37,19 @@ def html_to_text(markup: str) -> str:
     Text that an attribute or an inline style hides is dropped. Style sheets and colours are not evaluated.
     """
     reader = _Reader()
+    # Embedded images make up most of a large page, and must not use up the limit.
+    markup = re.sub(r";base64,[\w+/=]+", "", markup)
+    mark = "\n[… cut: the rest of a very long page]" if len(markup) > MAX_CHARACTERS else ""
+    markup = markup[:MAX_CHARACTERS].replace("\r\n", "\n")
     # html.parser raises on an unknown `<![section` and on a character number of thousands of digits.
-    reader.feed(re.sub(r"&#\d{20,};?", "\ufffd", markup.replace("<![", "<! [")).replace("\r\n", "\n") + "\n")
+    reader.feed(re.sub(r"&#\d{20,};?", "\ufffd", markup.replace("<![", "<! [")) + "\n")
     # What is left is one construct that never ends, on which `close` takes quadratic time.
     if not reader.rawdata.startswith("<!"):
         reader.handle_data(reader.rawdata)
     while len(reader.open) > 1:
         reader.leave()
     lines = (line.rstrip() for line in "".join(reader.parts).split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n") + mark
 
 
 @dataclass(frozen=True)
