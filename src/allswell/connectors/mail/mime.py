@@ -16,8 +16,10 @@ from allswell.html import html_to_text
 from allswell.text import one_line, shorten
 
 MAX_BYTES = 40_000_000
+MAX_LINES = 1_000_000
 MAX_PARTS = 1000
 MAX_DEPTH = 30
+MAX_TAGS = 500_000
 # The library's header parsers are quadratic, so longer values are cut.
 _LONGEST_HEADER = 20_000
 _LONGEST_PHRASE = 2000
@@ -50,10 +52,13 @@ class Mail:
     def __init__(self, message: Message) -> None:
         self.message = message
         self.attachments: dict[str, Attachment] = {}
+        self._tags = 0
         self.text = self._read(message)
 
     @classmethod
     def parse(cls, raw: bytes) -> Mail:
+        if raw.count(b"\n") + raw.count(b"\r") - raw.count(b"\r\n") > MAX_LINES:
+            raise BadMail(f"it has over {MAX_LINES:,} lines")
         message = message_from_bytes(raw.removeprefix(codecs.BOM_UTF8).lstrip(), _Part, policy=_POLICY)
         if not any(name in message for name in ("from", "to", "subject", "date", "message-id")):
             raise BadMail("it does not start with mail headers; save the message again in its original form (.eml)")
@@ -87,9 +92,15 @@ class Mail:
         name = shorten(_words(part.get_filename() or ""), 200)
         is_body = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
         if is_body and not name and part.get_content_disposition() != "attachment":
-            return html_to_text(_text(part)) if kind == "text/html" else _text(part)
+            return self._html(_text(part)) if kind == "text/html" else _text(part)
         self._attach(name or f"attachment{mimetypes.guess_extension(kind) or ''}", Attachment(kind, part))
         return ""
+
+    def _html(self, markup: str) -> str:
+        self._tags += markup.count("<")
+        if self._tags > MAX_TAGS:
+            raise BadMail(f"it has over {MAX_TAGS:,} HTML tags")
+        return html_to_text(markup)
 
     def _attach(self, name: str, attachment: Attachment) -> None:
         names = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
@@ -119,7 +130,7 @@ def _text(part: Message) -> str:
         text = _content(part).decode(_CHARSETS.get(charset, charset), "replace")
     except (LookupError, ValueError):  # Labels such as `unknown-8bit`.
         text = _content(part).decode(errors="replace")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 def _words(header: str) -> str:
