@@ -1,0 +1,1 @@
+"""Tables, transactions and migrations: the only place with SQL of our own."""

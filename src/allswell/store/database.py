@@ -1,0 +1,102 @@
+"""An open database."""
+
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.exc import DBAPIError
+
+from allswell.clock import Clock
+from allswell.errors import StoreError, describe
+from allswell.store import engines, schema
+from allswell.store.transaction import Transaction
+
+
+class Database:
+    def __init__(self, url: str, *, create: bool = True) -> None:
+        """Without `create`, a database that does not exist yet is `NoState`."""
+        self.url = engines.parse(url)
+        self.is_postgres = self.url.drivername != "sqlite"
+        self.path = None if self.is_postgres else engines.sqlite_path(self.url)
+        self.name = str(self.path or f"PostgreSQL at {self.url.host}:{self.url.port or 5432}/{self.url.database}")
+        self.engine = engines.connect(self.url)
+        try:
+            self._prepare(create)
+        except BaseException:
+            self.close()
+            raise
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        return self._transaction("BEGIN")
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        return self._transaction("BEGIN IMMEDIATE")
+
+    def clock(self) -> Clock:
+        """The one clock that all who share this database agree on."""
+        return _ServerClock(self) if self.is_postgres else Clock()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _prepare(self, create: bool) -> None:
+        if self.path and not self.path.exists():
+            if not create:
+                raise NoState(self.name)
+            with self._explained():
+                engines.create_sqlite(self.path)
+        with self.read() as tx:
+            found = schema.revision(tx.connection)
+        if found is None and self.is_postgres and not create:
+            raise NoState(self.name)
+        if found != schema.REVISIONS[-1]:
+            with self.write() as tx:
+                tx.take_turn("schema")
+                schema.bring_up_to_date(tx.connection, self.name)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Transaction]:
+        with self._explained(), self.engine.begin() as connection:
+            if not self.is_postgres:
+                connection.exec_driver_sql(begin)
+            tx = Transaction(connection)
+            yield tx
+        for action in tx.after_commit:
+            action()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, OSError) as error:
+            cause: Any = error.orig if isinstance(error, DBAPIError) else error
+            damaged = getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+            fix = "; it is damaged, so restore it from a backup" if damaged else ""
+            raise StoreError(f"cannot use {self.name}: {describe(cause)}{fix}") from None
+
+
+class NoState(StoreError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"there is no state yet in {name}")
+
+
+class _ServerClock(Clock):
+    """This machine's clock plus its distance from the server's, measured again every few seconds."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._offset = timedelta()
+        self._measured_at = float("-inf")
+
+    def now(self) -> datetime:
+        if abs(time.time() - self._measured_at) > 10:
+            self._measured_at = time.time()
+            try:
+                with self._database.read() as tx:
+                    self._offset = tx.execute(select(func.clock_timestamp())).scalar_one() - datetime.now(UTC)
+            except StoreError:
+                pass  # Keep the last distance; whoever needs the database will report the outage.
+        return datetime.now(UTC) + self._offset

@@ -1,0 +1,96 @@
+"""Cursors, the inbox and the ledger."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, TypeVar
+
+from sqlalchemy import bindparam, func, select
+
+from allswell.store.rows import CursorRow, ItemRow, ItemState, LedgerRow
+from allswell.store.tables import cursors, inbox, ledger
+from allswell.store.transaction import Transaction
+
+T = TypeVar("T")
+
+_CURSORS = cursors.select().where(cursors.c.agent == bindparam("agent"))
+_IN_STATE = (inbox.c.agent == bindparam("agent")) & (inbox.c.state == bindparam("state"))
+_COUNT = select(func.count()).where(_IN_STATE)
+_ITEMS = inbox.select().where(_IN_STATE).order_by(inbox.c.to_me.desc(), inbox.c.at, inbox.c.pk).limit(bindparam("most"))
+_CONVERSATION = (
+    inbox.select()
+    .where(inbox.c.conversation == bindparam("key"), inbox.c.agent == bindparam("agent"))
+    # Written so that the planner goes by conversation, and not through all items in a state.
+    .where((inbox.c.state + "").in_(bindparam("states", expanding=True)))
+    .order_by(inbox.c.pk)
+)
+_BOOKMARKS = (
+    select(inbox.c.source, inbox.c.target, func.min(inbox.c.after))
+    .where(inbox.c.agent == bindparam("agent"), (inbox.c.state == "pending") | (inbox.c.state == "held"))
+    .group_by(inbox.c.source, inbox.c.target)
+)
+
+
+def cursors_of(tx: Transaction, agent: str) -> dict[tuple[str, str], CursorRow]:
+    return {(row.source, row.target): row for row in tx.all(CursorRow, _CURSORS, agent=agent)}
+
+
+def unsettled_after(tx: Transaction, agent: str) -> dict[tuple[str, str], datetime]:
+    """The bookmark of each target that has unsettled items. For the others it is their last good read."""
+    return {(source, target): after for source, target, after in tx.execute(_BOOKMARKS, agent=agent)}
+
+
+def items(tx: Transaction, agent: str, state: ItemState, most: int) -> list[ItemRow]:
+    """Those addressed to the reader first, then the oldest."""
+    return tx.all(ItemRow, _ITEMS, agent=agent, state=state, most=most)
+
+
+def pending(tx: Transaction, agent: str, most: int, but: Sequence[tuple[str, str]]) -> tuple[list[ItemRow], int]:
+    """The first `most` in the order of `items`, and how many there are. `but` leaves out these targets."""
+    others = [(inbox.c.source != source) | (inbox.c.target != target) for source, target in but]
+    first, every = (_ITEMS.where(*others), _COUNT.where(*others)) if but else (_ITEMS, _COUNT)
+    rows = tx.all(ItemRow, first, agent=agent, state="pending", most=most)
+    return rows, len(rows) if len(rows) < most else tx.execute(every, agent=agent, state="pending").scalar_one()
+
+
+def count(tx: Transaction, agent: str, state: ItemState) -> int:
+    found: int = tx.execute(_COUNT, agent=agent, state=state).scalar_one()
+    return found
+
+
+def by_pk(tx: Transaction, pks: Sequence[int]) -> list[ItemRow]:
+    """In the order given."""
+    found = {
+        row.pk: row for some in _slices(pks) for row in tx.all(ItemRow, inbox.select().where(inbox.c.pk.in_(some)))
+    }
+    return [found[pk] for pk in pks if pk in found]
+
+
+def versions(tx: Transaction, agent: str, identities: Sequence[str]) -> list[ItemRow]:
+    query = inbox.select().where(inbox.c.agent == agent)
+    return [row for some in _slices(identities) for row in tx.all(ItemRow, query.where(inbox.c.identity.in_(some)))]
+
+
+def in_conversation(tx: Transaction, agent: str, key: str, states: Sequence[ItemState]) -> list[ItemRow]:
+    """Oldest first."""
+    return tx.all(ItemRow, _CONVERSATION, agent=agent, key=key, states=states)
+
+
+def change(tx: Transaction, pks: Sequence[int], **values: Any) -> None:
+    for some in _slices(pks):
+        tx.execute(inbox.update().where(inbox.c.pk.in_(some)).values(**values))
+
+
+def ledger_of(tx: Transaction, agent: str, identities: Sequence[str]) -> dict[str, LedgerRow]:
+    query = ledger.select().where(ledger.c.agent == agent)
+    found = (tx.all(LedgerRow, query.where(ledger.c.identity.in_(some))) for some in _slices(identities))
+    return {row.identity: row for rows in found for row in rows}
+
+
+def still_open(tx: Transaction, agent: str, reported_before: datetime) -> list[LedgerRow]:
+    wanted = (ledger.c.agent == agent, ledger.c.open_item.is_not(None), ledger.c.reported_at <= reported_before)
+    return tx.all(LedgerRow, ledger.select().where(*wanted))
+
+
+def _slices(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Both engines limit the parameters of one statement."""
+    return (values[start : start + 500] for start in range(0, len(values), 500))

@@ -1,0 +1,45 @@
+"""Incidents and the event log."""
+
+from datetime import datetime
+
+from sqlalchemy import bindparam, select
+
+from allswell.store.rows import EventRow, IncidentRow
+from allswell.store.tables import events, incidents
+from allswell.store.transaction import Transaction
+
+_OPEN = incidents.select().where(incidents.c.closed_at.is_(None))
+_OPEN_OF_AGENT = _OPEN.where(incidents.c.agent == bindparam("agent"))
+_DUE = incidents.select().where(incidents.c.due_at <= bindparam("now"), incidents.c.agent == bindparam("agent"))
+
+
+def still_open(tx: Transaction, agent: str | None = None) -> list[IncidentRow]:
+    return _in_order(tx.all(IncidentRow, _OPEN if agent is None else _OPEN_OF_AGENT, agent=agent))
+
+
+def due(tx: Transaction, agent: str, now: datetime) -> list[IncidentRow]:
+    return _in_order(tx.all(IncidentRow, _DUE, agent=agent, now=now))
+
+
+def in_notice(tx: Transaction, notice: str) -> list[IncidentRow]:
+    return _in_order(tx.all(IncidentRow, incidents.select().where(incidents.c.notice == notice)))
+
+
+def notices_in_use(tx: Transaction, agent: str) -> list[str]:
+    query = select(incidents.c.notice).where(incidents.c.notice.is_not(None), incidents.c.agent == agent)
+    return sorted(set(tx.execute(query).scalars()))
+
+
+def about_effect(tx: Transaction, effect: str) -> list[IncidentRow]:
+    return _in_order(tx.all(IncidentRow, incidents.select().where(incidents.c.effect == effect)))
+
+
+def latest_events(tx: Transaction, agent: str | None, limit: int, after: int = 0) -> list[EventRow]:
+    """Oldest first."""
+    query = events.select().where(events.c.pk > after).order_by(events.c.pk.desc()).limit(limit)
+    return tx.all(EventRow, query if agent is None else query.where(events.c.agent == agent))[::-1]
+
+
+def _in_order(rows: list[IncidentRow]) -> list[IncidentRow]:
+    # Sorted here: ORDER BY would tempt the planner away from the partial indexes.
+    return sorted(rows, key=lambda row: row.pk)

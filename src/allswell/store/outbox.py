@@ -1,0 +1,52 @@
+"""The outbox, and the record of decisions about it."""
+
+import dataclasses
+from typing import Any
+
+from sqlalchemy import bindparam, or_
+
+from allswell.store.rows import OPEN, DecisionRow, EffectRow
+from allswell.store.tables import decisions, outbox
+from allswell.store.transaction import Transaction
+
+_OLDEST_FIRST = outbox.select().order_by(outbox.c.created_at, outbox.c.key)
+_OPEN = _OLDEST_FIRST.where(or_(*(outbox.c.state == state for state in OPEN)))
+_OPEN_OF_AGENT = _OPEN.where(outbox.c.agent == bindparam("agent"))
+_OF_RUN = _OLDEST_FIRST.where(outbox.c.run == bindparam("run"))
+_OF_TASK = _OLDEST_FIRST.where(outbox.c.task == bindparam("task"))
+_BY_KEY = outbox.select().where(outbox.c.key == bindparam("key"))
+_MOVE = outbox.update().where(outbox.c.id == bindparam("row"), outbox.c.revision == bindparam("seen"))
+
+
+class Overtaken(Exception):
+    """Someone else changed the row since it was read, such as a person with a veto."""
+
+
+def move(tx: Transaction, row: EffectRow, **values: Any) -> EffectRow:
+    """The only way that a row changes: from the very state that the caller saw, or not at all."""
+    values["revision"] = row.revision + 1
+    if tx.execute(_MOVE, row=row.id, seen=row.revision, **values).rowcount != 1:
+        raise Overtaken(row.id)
+    return dataclasses.replace(row, **values)
+
+
+def by_key(tx: Transaction, key: str) -> EffectRow | None:
+    return tx.first(EffectRow, _BY_KEY, key=key)
+
+
+def still_open(tx: Transaction, agent: str | None = None) -> list[EffectRow]:
+    return tx.all(EffectRow, _OPEN if agent is None else _OPEN_OF_AGENT, agent=agent)
+
+
+def of_run(tx: Transaction, run: int) -> list[EffectRow]:
+    return tx.all(EffectRow, _OF_RUN, run=run)
+
+
+def of_task(tx: Transaction, task: int) -> list[EffectRow]:
+    return tx.all(EffectRow, _OF_TASK, task=task)
+
+
+def decisions_of(tx: Transaction, agent: str, action: str | None = None) -> list[DecisionRow]:
+    """Oldest first."""
+    query = decisions.select().where(decisions.c.agent == agent).order_by(decisions.c.pk)
+    return tx.all(DecisionRow, query if action is None else query.where(decisions.c.action == action))

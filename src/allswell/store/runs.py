@@ -1,0 +1,78 @@
+"""Agents, their runs and tasks, and what is due."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import bindparam, func, select, union
+
+from allswell.store.rows import AgentRow, RunRow, StepRow, TaskRow
+from allswell.store.tables import agents, incidents, journal, outbox, runs, tasks
+from allswell.store.transaction import Transaction
+
+_AGENT, _NOW = bindparam("for_agent", type_=runs.c.agent.type), bindparam("now", type_=runs.c.retry_at.type)
+_RUNNING = runs.select().where(runs.c.outcome == "running")
+_UNFINISHED = union(
+    _RUNNING.where(runs.c.agent == _AGENT),
+    # Written so that the planner takes the small partial indexes, not the agent's whole history.
+    runs.select().where(runs.c.retry_at.is_not(None), runs.c.agent + "" == _AGENT),
+    runs.select().where(
+        runs.c.pk.in_(select(outbox.c.run).where(outbox.c.next_at.is_not(None), outbox.c.agent == _AGENT))
+    ),
+)
+_PAUSED = select(agents.c.name).where(agents.c.paused)
+_DUE = union(
+    select(agents.c.name).where((agents.c.next_slot <= _NOW) | (~agents.c.paused & (agents.c.wake_at <= _NOW))),
+    select(runs.c.agent).where(runs.c.retry_at <= _NOW, runs.c.agent.not_in(_PAUSED)),
+    select(outbox.c.agent).where(
+        outbox.c.next_at <= _NOW, (outbox.c.kind == "notice") | outbox.c.agent.not_in(_PAUSED)
+    ),
+    select(incidents.c.agent).where(incidents.c.due_at <= _NOW),
+)
+
+
+def all_agents(tx: Transaction) -> list[AgentRow]:
+    return tx.all(AgentRow, agents.select().order_by(agents.c.name))
+
+
+def agents_due(tx: Transaction, now: datetime) -> set[str]:
+    """Those with a slot, an event, a retry, an outbox row or a notice whose time has come."""
+    return set(tx.execute(_DUE, now=now).scalars())
+
+
+def running(tx: Transaction) -> list[RunRow]:
+    """Runs that have not ended, whether or not their process lives. Those of paused agents are left out."""
+    return tx.all(RunRow, _RUNNING.where(runs.c.agent.not_in(_PAUSED)))
+
+
+def unfinished(tx: Transaction, agent: str) -> list[RunRow]:
+    """Running, to be retried, or with an outbox row that a runner must come back to. Oldest first."""
+    return sorted(tx.all(RunRow, _UNFINISHED, for_agent=agent), key=lambda run: run.pk)
+
+
+def find(tx: Transaction, run_id: str, agent: str | None = None) -> list[RunRow]:
+    """Callers choose ids, so two agents may have the same one."""
+    query = runs.select().where(runs.c.id == run_id)
+    return tx.all(RunRow, query if agent is None else query.where(runs.c.agent == agent))
+
+
+def latest(tx: Transaction, agent: str | None, limit: int) -> list[RunRow]:
+    """Newest first."""
+    query = runs.select().order_by(runs.c.pk.desc()).limit(limit)
+    return tx.all(RunRow, query if agent is None else query.where(runs.c.agent == agent))
+
+
+def tasks_of(tx: Transaction, run: int) -> list[TaskRow]:
+    return tx.all(TaskRow, tasks.select().where(tasks.c.run == run).order_by(tasks.c.pk))
+
+
+def steps(tx: Transaction, task: int) -> Sequence[StepRow]:
+    """Without the whole results, which are fetched one at a time."""
+    columns = [column for column in journal.c if column.name != "whole"]
+    return tx.all(StepRow, select(*columns).where(journal.c.task == task).order_by(journal.c.sequence))
+
+
+def progress(tx: Transaction, run: int) -> int:
+    """A number that grows whenever the run gets anywhere."""
+    its_tasks = select(tasks.c.pk).where(tasks.c.run == run)
+    query = select(func.count()).where(journal.c.task.in_(its_tasks), journal.c.kind.in_(("reply", "result")))
+    return int(tx.execute(query).scalar_one())

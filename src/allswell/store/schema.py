@@ -1,0 +1,56 @@
+"""Brings a database to the current format. Alembic is imported only when it is behind."""
+
+from pathlib import Path
+
+from sqlalchemy import Column, Connection, MetaData, PrimaryKeyConstraint, String, Table, inspect
+
+from allswell.errors import StoreError
+from allswell.store.tables import metadata
+
+# Oldest first. Migrations go forward only.
+REVISIONS = ("0001",)
+
+_version = Table(
+    "alembic_version",
+    MetaData(),
+    Column("version_num", String(32), nullable=False),
+    PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
+
+
+def revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(_version.name):
+        return None
+    found: str | None = connection.execute(_version.select()).scalar()
+    return found
+
+
+def create(connection: Connection) -> None:
+    """The same result as running every migration, which a test shows, without Alembic's time and memory."""
+    metadata.create_all(connection, checkfirst=False)
+    _version.create(connection)
+    connection.execute(_version.insert(), {"version_num": REVISIONS[-1]})
+
+
+def bring_up_to_date(connection: Connection, name: str) -> None:
+    """Call it inside a transaction that other processes wait for."""
+    found = revision(connection)
+    if found is None:
+        if connection.dialect.name == "sqlite" or set(inspect(connection).get_table_names()) & set(metadata.tables):
+            raise StoreError(
+                f"{name} is emptied, damaged or not allswell's; restore it from a backup, "
+                "or remove it to start afresh, which may repeat items"
+            )
+        create(connection)
+    elif found not in REVISIONS:
+        raise StoreError(f"{name} was written by a newer allswell (format {found}); upgrade allswell")
+    elif found != REVISIONS[-1]:
+        migrate(connection)
+
+
+def migrate(connection: Connection) -> None:
+    from alembic import command, config
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    command.upgrade(settings, "head")
