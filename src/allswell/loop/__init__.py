@@ -1,0 +1,1 @@
+"""The model loop. Start with `loop.py`, which reads top to bottom."""

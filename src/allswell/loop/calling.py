@@ -1,0 +1,108 @@
+"""The call step. Each request is reserved and journalled before it leaves, and so is each retry."""
+
+import asyncio
+import zlib
+from dataclasses import dataclass
+from typing import Literal
+
+from allswell.errors import describe
+from allswell.loop.limits import worst_tokens
+from allswell.loop.steps import Failed, Replied, Requested, Stop
+from allswell.loop.task import Task
+from allswell.protocols.model import Model, ModelError, Reply, ToolCall, Usage
+from allswell.redaction import redact_credentials
+
+ATTEMPTS = 3
+LONGEST_WAIT = 120.0
+
+
+@dataclass(frozen=True)
+class Prepared:
+    model: Model
+    body: bytes
+    summary_of: int = 0
+    can_shorten: bool = False
+
+
+def current_model(task: Task) -> Model:
+    model = task.agent.fallback if task.history.fell_back else task.agent.model
+    assert model
+    return model
+
+
+async def call_model(task: Task, request: Prepared) -> None:
+    """One request. It ends in a `Replied` or a `Failed` step; after a crash, in neither, and its reservation stands."""
+    task.may_go_on()
+    journal, model, body = task.journal, request.model, request.body
+    known_size, known_tokens = (0, 0) if request.summary_of or task.history.fell_back else task.history.measured
+    with journal.transaction() as tx:
+        reserved = task.meter.reserve(tx, model, known_tokens + worst_tokens(max(len(body) - known_size, 0)))
+        requested = Requested(
+            model=model.name,
+            max_output=reserved.output,
+            size=len(body),
+            checksum=zlib.crc32(body),
+            reserved_tokens=reserved.input + reserved.output,
+            reserved_usd=reserved.usd,
+            summary_of=request.summary_of,
+        )
+        journal.add(tx, requested)
+
+    reply = await _exchange(task, model, body)
+    if isinstance(reply, Reply):
+        with journal.transaction() as tx:
+            journal.add(tx, _replied(reply, task.meter.correct(tx, reserved, model, reply.usage).usd))
+        return
+
+    wait = reply.retry_after or 2.0**task.history.failures
+    then = _what_next(task, request, reply, wait)
+    with journal.transaction() as tx:
+        task.meter.correct(tx, reserved, model, Usage(0, 0) if reply.free else None)
+        journal.add(
+            tx, Failed(detail=describe(reply), charged=not reply.free, then=then, wait=wait * (then == "retry"))
+        )
+    if then == "retry":
+        await task.context.clock.sleep(wait)
+    elif then == "stop":
+        reason = {"passing": "outage", "account": "account"}.get(reply.kind, "task")
+        raise Stop("failed", f"{model.name}: {describe(reply)}", reason=reason)
+
+
+async def _exchange(task: Task, model: Model, body: bytes) -> Reply | ModelError:
+    try:
+        async with asyncio.timeout(model.timeout.total_seconds()):
+            return await model.call(task.context, body)
+    except ModelError as error:
+        return error
+    except TimeoutError:
+        return ModelError(f"no reply within {model.timeout.total_seconds():g}s", "passing")
+    except Exception as error:
+        return ModelError(describe(error), "account")
+
+
+def _what_next(
+    task: Task, request: Prepared, error: ModelError, wait: float
+) -> Literal["retry", "fallback", "shorten", "stop"]:
+    history = task.history
+    if (
+        error.kind == "passing"
+        and history.failures + 1 < ATTEMPTS
+        and wait <= min(LONGEST_WAIT, task.meter.seconds_left)
+    ):
+        return "retry"
+    if error.kind in ("passing", "account") and task.agent.fallback and not history.fell_back:
+        return "fallback"
+    return "shorten" if error.kind == "context" and request.can_shorten else "stop"
+
+
+def _replied(reply: Reply, usd: float | None) -> Replied:
+    calls = tuple(ToolCall(call.id, call.name, redact_credentials(call.arguments)) for call in reply.calls)
+    return Replied(
+        text=redact_credentials(reply.text),
+        calls=calls,
+        unfinished=reply.unfinished,
+        usage=reply.usage,
+        usd=usd,
+        native=reply.native,
+        raw=redact_credentials(reply.raw),
+    )

@@ -1,0 +1,88 @@
+"""The decide step: the model only asks, and this says what may run."""
+
+import dataclasses
+import functools
+import inspect
+import json
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from allswell.errors import describe
+from allswell.loop.steps import Stop
+from allswell.loop.task import Call, Check, Decision, OwnTool, Result, Task
+from allswell.protocols.model import ToolCall
+from allswell.protocols.tool import BadArguments, Tool, ToolContext
+from allswell.text import Json, shorten
+from allswell.threads import in_thread
+
+MAX_CALLS_A_TURN = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    position: int
+    name: str
+    context: ToolContext
+    tool: Tool | None = None
+    arguments: Json = field(default_factory=dict)
+    decision: Decision = field(default_factory=Decision.allow)
+    through_outbox: bool = False
+    verdict: Result | None = None
+    """Set if the call is not to run. Even then it needs a result, or the provider refuses the next request."""
+
+
+async def decide(task: Task, turn: int, position: int, call: ToolCall) -> Plan:
+    context = dataclasses.replace(task.tool_context, key=task.effects.key(turn, position))
+    tool = task.tools.get(call.name)
+    plan = functools.partial(Plan, position=position, name=shorten(call.name, 64), context=context, tool=tool)
+    if task.effects.has(context.key):
+        if tool is None:
+            raise Stop("failed", f"the tool {call.name} has left the agent while a call of it waits", reason="given_up")
+        return plan(through_outbox=True)
+    if tool is None:
+        offered = f"The tools are: {', '.join(sorted(task.tools))}." if task.tools else "You have no tools."
+        return plan(verdict=Result("invalid", f"There is no tool {shorten(call.name, 64)!r}. {offered}"))
+    if position >= MAX_CALLS_A_TURN:
+        return plan(verdict=Result("refused", f"Not run: a turn may have at most {MAX_CALLS_A_TURN} calls."))
+    try:
+        arguments = tool.validate(_parse(call.arguments))
+    except BadArguments as error:
+        return plan(verdict=Result("invalid", f"Not run: {describe(error)}"))
+    if isinstance(tool, OwnTool):
+        return plan(arguments=arguments)
+
+    decision = await _check(task.agent.check, Call(tool.name, json.loads(json.dumps(arguments))), context)
+    if decision.verdict == "refuse":
+        return plan(verdict=Result("refused", f"Refused: {decision.reason}"))
+    through_outbox = decision.verdict == "ask" or task.effects.is_needed(tool)
+    return plan(arguments=arguments, decision=decision, through_outbox=through_outbox)
+
+
+def _parse(arguments: str) -> Json:
+    """Broken JSON is never repaired: a repair would turn cut-off arguments into valid ones."""
+    try:
+        parsed = json.loads(arguments.strip() or "{}", parse_constant=_not_json)
+    except (ValueError, RecursionError) as error:
+        raise BadArguments(f"the arguments are not valid JSON ({error}). Send the whole call again.") from None
+    if not isinstance(parsed, dict):
+        raise BadArguments("the arguments must be a JSON object.")
+    return parsed
+
+
+def _not_json(word: str) -> NoReturn:
+    raise ValueError(f"{word} is not a JSON number")
+
+
+async def _check(check: Check | None, call: Call, context: ToolContext) -> Decision:
+    """A check that breaks, or answers with anything else, allows nothing."""
+    if check is None:
+        return Decision.allow()
+    try:
+        answer = await in_thread(lambda: check(call, context))
+        decision = await answer if inspect.isawaitable(answer) else answer
+    except Exception as error:
+        raise Stop("failed", f"the check raised {describe(error)}", reason="task") from None
+    if decision is not None and not isinstance(decision, Decision):
+        detail = f"the check returned {type(decision).__name__}; return Decision.allow(), .refuse(reason) or .ask()"
+        raise Stop("failed", detail, reason="task")
+    return decision or Decision.allow()
