@@ -14,10 +14,9 @@ from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from servers.dovecot import Dovecot
-
 from allswell.clock import Clock
 from allswell.connectors.mail.imap import ImapSource
+from servers.dovecot import Dovecot
 from support.contexts import context_for
 
 SIZES = (100, 10_000)

@@ -1,9 +1,12 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from allswell.testing.clock import FakeClock
+from allswell import Agent
+from allswell.testing import FakeClock, ModelServer
+from support.commands import run_command
 
 # Each module starts one real server, as a fixture.
 pytest_plugins = [f"servers.{path.stem}" for path in sorted(Path(__file__).parent.glob("servers/[!_]*.py"))]
@@ -20,3 +23,46 @@ def anyio_backend():
 @pytest.fixture
 def clock():
     return FakeClock()
+
+
+@pytest.fixture
+def database_url(request, tmp_path):
+    """The same tests run on both engines: set ALLSWELL_TEST_ENGINE=postgres for the other one."""
+    if os.environ.get("ALLSWELL_TEST_ENGINE") == "postgres":
+        return request.getfixturevalue("postgres").new_database()
+    return f"sqlite:///{tmp_path / '.allswell' / 'state.db'}"
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def make_agent(tmp_path, database_url, clock, model):
+    """Agents of one test share a home, a database and a clock, so making one again is a restart."""
+    made = []
+
+    def make(**keys):
+        defaults = {"name": "morning", "model": model.settings(), "home": tmp_path, "clock": clock}
+        made.append(Agent(**{"database": database_url, **defaults, **keys}))
+        return made[-1]
+
+    yield make
+    for agent in made:
+        agent.close()
+
+
+@pytest.fixture
+def home(tmp_path, database_url, monkeypatch):
+    """An empty home that commands find by themselves, in this process and in its children."""
+    monkeypatch.setenv("ALLSWELL_HOME", str(tmp_path))
+    monkeypatch.setenv("ALLSWELL_DB", database_url)
+    return tmp_path
+
+
+@pytest.fixture
+def cli(home, clock):
+    """`cli("status", "--json")` gives the `code`, `out`, `err` and `json`."""
+    return lambda *arguments: run_command(*arguments, clock=clock)

@@ -1,1 +1,81 @@
-"""A runtime for LLM agents that nobody is watching."""
+"""A runtime for LLM agents that nobody is watching. Silence is never mistaken for success.
+
+The names in `__all__` are the public API. Each is imported when it is first used, so importing this does nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from allswell.api import Agent
+    from allswell.errors import AllswellError, NotSent, Unreadable, UsageError
+    from allswell.loop.task import Call, Decision
+    from allswell.protocols.context import Context, Finding
+    from allswell.protocols.destination import Destination, Found, Message, Parcel
+    from allswell.protocols.model import Model, ModelError, Reply, Request, ToolCall, Usage
+    from allswell.protocols.settings import Duration, Secret
+    from allswell.protocols.source import Item, Reading, Source, Unparsable
+    from allswell.protocols.tool import BadArguments, Tool, ToolContext, ToolOptions
+    from allswell.runs.approvals import PendingAction
+    from allswell.runs.record import Run
+    from allswell.runs.runtime import Event
+    from allswell.tools.function import tool
+
+__all__ = [
+    "Agent",
+    "AllswellError",
+    "BadArguments",
+    "Call",
+    "Context",
+    "Decision",
+    "Destination",
+    "Duration",
+    "Event",
+    "Finding",
+    "Found",
+    "Item",
+    "Message",
+    "Model",
+    "ModelError",
+    "NotSent",
+    "Parcel",
+    "PendingAction",
+    "Reading",
+    "Reply",
+    "Request",
+    "Run",
+    "Secret",
+    "Source",
+    "Tool",
+    "ToolCall",
+    "ToolContext",
+    "ToolOptions",
+    "Unparsable",
+    "Unreadable",
+    "Usage",
+    "UsageError",
+    "tool",
+]
+
+_MODULES = {
+    "api": "Agent",
+    "errors": "AllswellError NotSent Unreadable UsageError",
+    "loop.task": "Call Decision",
+    "protocols.context": "Context Finding",
+    "protocols.destination": "Destination Found Message Parcel",
+    "protocols.model": "Model ModelError Reply Request ToolCall Usage",
+    "protocols.settings": "Duration Secret",
+    "protocols.source": "Item Reading Source Unparsable",
+    "protocols.tool": "BadArguments Tool ToolContext ToolOptions",
+    "runs.approvals": "PendingAction",
+    "runs.record": "Run",
+    "runs.runtime": "Event",
+    "tools.function": "tool",
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names.split():
+            return getattr(importlib.import_module(f"allswell.{module}"), name)
+    raise AttributeError(f"module 'allswell' has no attribute {name!r}")

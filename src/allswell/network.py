@@ -41,6 +41,8 @@ class Allowlist:
 
 def http_client(allowlist: Allowlist) -> httpx2.AsyncClient:
     """A client that never retries, and follows redirects only where a request asks for it."""
+    from http.cookiejar import CookieJar, DefaultCookiePolicy
+
     import httpx2
 
     async def guard(request: httpx2.Request) -> None:
@@ -49,6 +51,8 @@ def http_client(allowlist: Allowlist) -> httpx2.AsyncClient:
             raise HostNotAllowed(url.netloc.decode())
 
     return httpx2.AsyncClient(
+        # One tool's cookie must not travel with another's request.
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         event_hooks={"request": [guard]},
         headers={"user-agent": "allswell"},
         verify=_tls(),
@@ -91,7 +95,8 @@ async def read(client: httpx2.AsyncClient, method: str, url: str, **options: Any
 async def write(client: httpx2.AsyncClient, method: str, url: str, **options: Any) -> httpx2.Response:
     """A request with an effect. Any status is returned; `NotSent` is raised only if it never left."""
     try:
-        return await _bounded(client, method, url, options)
+        # After a redirect, a failure to connect would no longer prove that.
+        return await _bounded(client, method, url, options | {"follow_redirects": False})
     except Exception as error:
         if never_left(error):
             raise NotSent(describe(error)) from None

@@ -6,11 +6,11 @@ from datetime import timedelta
 
 import pytest
 from pydantic import ValidationError
-from servers.dovecot import Dovecot
 
 from allswell.connectors.mail import imap
 from allswell.connectors.mail.imap import ImapSource
 from allswell.errors import Unreadable
+from servers.dovecot import Dovecot
 from support.contexts import context_for
 from support.mail import mail
 

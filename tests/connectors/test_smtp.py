@@ -2,7 +2,6 @@ import asyncio
 
 import pytest
 from pydantic import ValidationError
-from servers.smtp import DROP, HANG, SmtpServer
 
 from allswell.connectors.mail.imap import ImapSource
 from allswell.connectors.mail.items import mail_item
@@ -11,6 +10,7 @@ from allswell.connectors.mail.smtp import SmtpDestination
 from allswell.errors import NotSent
 from allswell.protocols.destination import Line, Link, Message, Parcel, Section
 from allswell.text import fingerprint
+from servers.smtp import DROP, HANG, SmtpServer
 from support.contexts import context_for
 
 pytestmark = pytest.mark.anyio

@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 from pydantic import ValidationError
-from servers._old_mcp import answer
 
 from allswell.errors import NotSent, Unreadable
 from allswell.protocols.tool import BadArguments, ToolContext
@@ -15,6 +14,7 @@ from allswell.testing.server import HttpReply, HttpServer
 from allswell.tools.function import NAME_PATTERN
 from allswell.tools.mcp import McpEntry
 from allswell.tools.results import serialize
+from servers._old_mcp import answer
 from support.contexts import context_for
 from support.programs import program
 

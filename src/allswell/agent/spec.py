@@ -131,7 +131,9 @@ class AgentSpec(Settings):
         None, description="Needed for sources together with a writing tool that acts without approval."
     )
     retention: Duration = Field(timedelta(days=90), description="How long finished runs and settled items are kept.")
-    check: Callable[..., Any] | None = Field(None, description="A function that judges the answer: `file.py:name`.")
+    check: Callable[..., Any] | None = Field(
+        None, description="A function that allows, refuses or holds each tool call: `file.py:name`."
+    )
     answer: type[BaseModel] | None = Field(None, description="A pydantic model for the answer: `file.py:Class`.")
 
     instructions: str = ""

@@ -34,7 +34,7 @@ class ToolContext:
     period: tuple[datetime, datetime] | None = None
     """For a scheduled task: from its last delivered answer until now."""
     attended: bool = False
-    """A person or a program started this run, rather than a schedule or an event."""
+    """A person started this run from a terminal."""
 
     @property
     def sender(self) -> str | None:

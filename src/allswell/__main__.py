@@ -1,0 +1,3 @@
+from allswell.cli import main
+
+main()

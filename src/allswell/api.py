@@ -1,0 +1,186 @@
+"""`Agent`: the Python face of the same runs that the command line starts."""
+
+import asyncio
+import dataclasses
+import threading
+import weakref
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from allswell.agent.home import Home
+from allswell.agent.load import from_keywords, load_file
+from allswell.agent.spec import AgentSpec
+from allswell.clock import Clock
+from allswell.errors import UsageError
+from allswell.runs import approvals, triggers
+from allswell.runs.approvals import PendingAction, local_user
+from allswell.runs.record import Run
+from allswell.runs.runtime import Event, Runtime
+from allswell.store import runs
+from allswell.store.database import Database
+from allswell.store.rows import EffectRow
+from allswell.text import Json
+
+T = TypeVar("T")
+
+
+class Agent:
+    """An agent, given by the keys of an agent file as keywords, with its text as `instructions`.
+
+    `tools` also takes functions, and `sources`, `deliver` and `model` also take instances. `database` is a URL; by
+    default it is the home's. `on_event` is called with each step as it is committed. Nothing is opened before the
+    first run.
+    """
+
+    def __init__(
+        self,
+        *,
+        database: str | None = None,
+        home: str | Path | None = None,
+        on_event: Callable[[Event], None] | None = None,
+        clock: Clock | None = None,
+        **keys: Any,
+    ) -> None:
+        place = Home.find(Path(home) if home else None)
+        spec = from_keywords(keys, home=place.path)
+        self._set_up(lambda: spec, place, database, on_event, clock)
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | Path,
+        *,
+        database: str | None = None,
+        on_event: Callable[[Event], None] | None = None,
+        clock: Clock | None = None,
+    ) -> Self:
+        """The file is read now, and afresh for each run."""
+        agent, file = cls.__new__(cls), Path(path).absolute()
+        agent._set_up(lambda: load_file(file), Home(file.parent), database, on_event, clock)
+        return agent
+
+    def _set_up(
+        self,
+        load: Callable[[], AgentSpec],
+        home: Home,
+        database: str | None,
+        on_event: Callable[[Event], None] | None,
+        clock: Clock | None,
+    ) -> None:
+        self.name = load().name
+        self._load, self._on_event, self._clock = load, on_event, clock
+        self._url = database or home.database_url()
+        self._opened: Runtime | None = None
+        self._opening = threading.Lock()
+
+    async def run(
+        self, prompt: str | None = None, *, run_id: str | None = None, dry_run: bool = False, attended: bool = False
+    ) -> Run:
+        """Run once. A failure is an outcome, not an exception.
+
+        The same `run_id` resumes an unfinished run and returns a finished one. `attended` says that a person is
+        watching, which offers the tools that have `unattended=False`.
+        """
+        spec = self._load()
+        run = await triggers.start(
+            self._runtime, spec, prompt=prompt, run_id=run_id, dry_run=dry_run, attended=attended
+        )
+        return _with_value(spec, run)
+
+    def run_sync(
+        self, prompt: str | None = None, *, run_id: str | None = None, dry_run: bool = False, attended: bool = False
+    ) -> Run:
+        return _wait_for(self.run(prompt, run_id=run_id, dry_run=dry_run, attended=attended))
+
+    async def tick(self) -> list[Run]:
+        """Do whatever is due, as `allswell tick` would: slots, retries, unsent messages and notices."""
+        spec = self._load()
+        return [_with_value(spec, run) for run in await triggers.advance(self._runtime, spec)]
+
+    def tick_sync(self) -> list[Run]:
+        return _wait_for(self.tick())
+
+    def approvals(self) -> list[PendingAction]:
+        """What waits for a decision, oldest first."""
+        with self._runtime.database.read() as tx:
+            return approvals.pending(tx, self._runtime.clock.now(), self.name)
+
+    async def approve(self, id: str, *, edit: str | Json | None = None, by: str | None = None) -> Run:
+        """Carry the action out and go on with its run. `edit` is a message's new text, or a tool's new arguments."""
+        spec = self._load()
+        return await self._carry_on(
+            spec, await approvals.approve(self._runtime, id, by=by or local_user(), agent=spec, edit=edit)
+        )
+
+    def approve_sync(self, id: str, *, edit: str | Json | None = None, by: str | None = None) -> Run:
+        return _wait_for(self.approve(id, edit=edit, by=by))
+
+    async def reject(self, id: str, *, reason: str = "", by: str | None = None) -> Run:
+        """The model is told the reason, and its run goes on."""
+        spec = self._load()
+        return await self._carry_on(
+            spec, approvals.reject(self._runtime, id, by=by or local_user(), agent=spec.name, reason=reason)
+        )
+
+    def reject_sync(self, id: str, *, reason: str = "", by: str | None = None) -> Run:
+        return _wait_for(self.reject(id, reason=reason, by=by))
+
+    def maybe_sent(self) -> list[PendingAction]:
+        """Effects that may or may not have happened. Each waits for `resolve`."""
+        with self._runtime.database.read() as tx:
+            return approvals.in_doubt(tx, self.name)
+
+    async def resolve(self, id: str, *, sent: bool, by: str | None = None) -> Run:
+        """Say whether a `maybe_sent` effect happened. If it did not, it is carried out now."""
+        spec = self._load()
+        return await self._carry_on(
+            spec, approvals.resolve(self._runtime, id, sent=sent, by=by or local_user(), agent=spec.name)
+        )
+
+    def resolve_sync(self, id: str, *, sent: bool, by: str | None = None) -> Run:
+        return _wait_for(self.resolve(id, sent=sent, by=by))
+
+    def events(self, run_id: str) -> list[Event]:
+        """The journal of a run: the same steps that `on_event` was given, and that `allswell trace` shows."""
+        with self._runtime.database.read() as tx:
+            found = runs.find(tx, run_id, self.name)
+            if not found:
+                raise UsageError(f"{self.name} has no run {run_id!r}")
+            steps = [step for task in runs.tasks_of(tx, found[0].pk) for step in runs.steps(tx, task.pk)]
+        return [Event(step.kind, step.at, self.name, run_id, step.data, step.task) for step in steps]
+
+    def close(self) -> None:
+        """Let go of the database now, rather than when the agent is collected."""
+        if self._opened:
+            self._close()
+            self._opened = None
+
+    @property
+    def _runtime(self) -> Runtime:
+        with self._opening:
+            if self._opened is None:
+                self._opened = Runtime(Database(self._url), clock=self._clock, role="python")
+                self._opened.listeners += [self._on_event] if self._on_event else []
+                self._close = weakref.finalize(self, self._opened.close)
+            return self._opened
+
+    async def _carry_on(self, spec: AgentSpec, row: EffectRow) -> Run:
+        return _with_value(spec, await triggers.carry_on(self._runtime, spec, row))
+
+
+def _with_value(spec: AgentSpec, run: Run) -> Run:
+    if spec.answer is None or not run.text or run.outcome == "running":
+        return run
+    return dataclasses.replace(run, value=spec.answer.model_validate_json(run.text.partition("\n")[0]))
+
+
+def _wait_for(work: Coroutine[Any, Any, T]) -> T:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        work.close()
+        raise UsageError("an event loop is running here, so await the method without `_sync`")
+    return asyncio.run(work)

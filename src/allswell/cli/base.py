@@ -1,0 +1,70 @@
+"""What all commands share: the app, the usual options, the way to the state, and how errors end."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from allswell.errors import AllswellError, UsageError
+from allswell.redaction import redact
+from allswell.text import plain
+
+if TYPE_CHECKING:
+    from allswell.agent.home import Home
+    from allswell.clock import Clock
+    from allswell.runs.runtime import Runtime
+
+app = typer.Typer(
+    name="allswell",
+    help="Runs LLM agents that nobody is watching. Silence is never mistaken for success.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+HomeOption = Annotated[
+    Path | None, typer.Option("--home", metavar="DIR", help="The home. By default $ALLSWELL_HOME, or this folder.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+
+_clock: ContextVar[Clock | None] = ContextVar("clock", default=None)
+
+
+def invoke(arguments: Sequence[str], clock: Clock | None = None) -> int:
+    """Run one command, and return its exit code: 1 if something needs attention, 2 for bad usage or a bad file."""
+    token = _clock.set(clock)
+    try:
+        app(list(arguments), prog_name="allswell")
+    except SystemExit as ending:
+        return ending.code if isinstance(ending.code, int) else int(ending.code is not None)
+    except AllswellError as error:
+        print(plain(redact(str(error))), file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    finally:
+        _clock.reset(token)
+    return 0
+
+
+@contextmanager
+def runtime_for(home: Home, role: str = "run", *, create: bool = True) -> Iterator[Runtime]:
+    """Without `create`, a home that has no state yet raises `NoState`, and none is made."""
+    from allswell.runs.runtime import Runtime
+    from allswell.store.database import Database
+
+    with Runtime(Database(home.database_url(), create=create), clock=_clock.get(), role=role) as runtime:
+        yield runtime
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, default=lambda moment: moment.isoformat()))
+
+
+@app.callback()
+def _commands() -> None:
+    pass

@@ -1,0 +1,181 @@
+"""`each` mode: one task for each item or conversation, so that one item cannot steer another."""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel, Field
+
+from allswell.loop.history import History
+from allswell.loop.journal import Journal
+from allswell.loop.own_tools import TypedTool
+from allswell.loop.steps import Stopped
+from allswell.loop.task import OwnTool, Result
+from allswell.protocols.tool import Tool
+from allswell.runs import conversations, items, prompts, settling, tasks
+from allswell.runs.coverage import Coverage
+from allswell.runs.effects import RESOLVED
+from allswell.runs.incidents import Incidents
+from allswell.runs.send import Send
+from allswell.runs.work import Verdict, Work
+from allswell.store import inbox, outbox
+from allswell.store.rows import ItemRow, TaskRow
+from allswell.store.transaction import Transaction
+from allswell.text import Json, shorten
+
+# After this many tasks in a row have met an outage, the others would only meet it too.
+OUTAGES_THAT_STOP = 3
+
+
+async def work_on(work: Work, coverage: Coverage) -> Verdict:
+    groups: defaultdict[str, list[ItemRow]] = defaultdict(list)
+    for row in coverage.pending:
+        groups[row.conversation].append(row)
+    # Items that have failed before go last, so that they block no other.
+    ordered = sorted(groups.values(), key=lambda rows: max(row.failures for row in rows))
+    return await _Round(work, await tasks.open_tools(work)).run(ordered, coverage.backlog)
+
+
+async def go_on(work: Work, waiting: Sequence[TaskRow]) -> Verdict:
+    """Resume tasks of this run that were waiting for a person or a destination."""
+    with work.scope.database.read() as tx:
+        groups = [inbox.by_pk(tx, task.items) for task in waiting]
+    return await _Round(work, await tasks.open_tools(work)).run(groups, 0)
+
+
+@dataclass
+class _Round:
+    work: Work
+    tools: Sequence[Tool]
+    verdict: Verdict = field(default_factory=lambda: Verdict("quiet"))
+    halted: Stopped | None = None
+    unlucky: list[tuple[list[ItemRow], Stopped]] = field(default_factory=list)
+    """Tasks that were stopped by something other than their own items, as far as can be told so far."""
+    outages: int = 0
+
+    async def run(self, groups: Sequence[list[ItemRow]], backlog: int) -> Verdict:
+        queue = deque(groups)
+
+        async def worker() -> None:
+            while queue and not self.halted:
+                await self._handle(queue.popleft())
+
+        workers = [worker() for _ in range(min(self.work.scope.agent.concurrency, len(queue)))]
+        # Each worker is left to reach its own safe step before a failure of another is raised.
+        for result in await asyncio.gather(*workers, return_exceptions=True):
+            if isinstance(result, BaseException):
+                raise result
+        self._judge_the_unlucky(backlog + sum(map(len, queue)))
+        return self.verdict
+
+    async def _handle(self, group: list[ItemRow]) -> None:
+        work, scope = self.work, self.work.scope
+        scope.runtime.at_safe_step()
+        with scope.lock.write() as tx:
+            taken = conversations.task_for(work, tx, group)
+        if taken is None:
+            return
+        task, rows = taken
+        ids = prompts.short_ids(rows)
+        own = [NothingToDo(), NeedsPerson(), *([Send(scope, rows[-1])] if scope.agent.deliver else [])]
+        brief = tasks.Brief(lambda: conversations.prompt(scope, ids), own, _object_to, items=ids)
+        stopped, history = await tasks.run(work, task, self.tools, brief)
+
+        if stopped.reason in ("outage", "account", "limit", "budget"):
+            self.unlucky.append((rows, stopped))
+            self.outages += 1
+            if stopped.reason != "outage" or self.outages >= OUTAGES_THAT_STOP:
+                self.halted = self.halted or stopped
+        else:
+            self.outages = 0
+            self.verdict.got_somewhere |= stopped.reason != "task"
+        if stopped.reason == "task":
+            self.verdict.trouble(stopped)
+        elif stopped.reason == "given_up":
+            self.verdict.add(stopped.outcome, stopped.detail)  # Nothing stays broken: the parking is what is told.
+        elif stopped.reason == "finished":
+            self.verdict.note_failed_tools(history)
+        if not work.run.dry_run:
+            with scope.lock.write() as tx:
+                self._settle(tx, task, rows, stopped, history)
+
+    def _settle(self, tx: Transaction, task: TaskRow, rows: list[ItemRow], stopped: Stopped, history: History) -> None:
+        scope, run = self.work.scope, self.work.run.pk
+        if stopped.reason == "waiting":
+            inbox.change(tx, task.items, state="held", reason=stopped.detail)
+        elif stopped.reason == "task":
+            items.blame(scope, tx, rows, stopped.detail, run)
+        elif stopped.reason == "given_up":
+            settling.withdraw_unsent(scope, tx, task, "its item was parked")
+            items.park(scope, tx, rows, stopped.detail, run)
+        elif stopped.reason != "finished":
+            items.release(tx, rows, stopped.detail)
+        else:
+            settling.close_task(scope, tx, task, stopped.detail or "its task had ended")
+            self._settle_finished(tx, task, rows, stopped, history)
+
+    def _settle_finished(
+        self, tx: Transaction, task: TaskRow, rows: list[ItemRow], stopped: Stopped, history: History
+    ) -> None:
+        scope, run, effects = self.work.scope, self.work.run.pk, outbox.of_task(tx, task.pk)
+        ending = next(reversed(history.conclusions()), None) if not stopped.text else None
+        said = shorten(ending.value.get("reason", "") if ending and ending.value else stopped.text, 300)
+        rejected = [row for row in effects if row.state == "rejected"]
+        if ending and ending.tool == NeedsPerson.name:
+            items.park(scope, tx, rows, f"needs a person: {said}", run, tell=False)
+            text = scope.words("needs_person", item=items.names_of(rows[-1:]), reason=said)
+            Incidents(scope.runtime, tx, scope.agent.name).note(f"parked:{rows[0].pk}", text)
+            self.verdict.acted = True
+            self.verdict.add("quiet", f"{items.names_of(rows[-1:])} needs a person")
+        elif any(row.counted and row.state == "confirmed" for row in effects):
+            items.settle(scope, tx, rows, "handled", said, run)
+        elif stopped.detail == RESOLVED:
+            items.settle(scope, tx, rows, "resolved", "resolved at its source while an action waited", run)
+        elif rejected:
+            items.settle(scope, tx, rows, "skipped", f"{rejected[-1].decided_by} rejected {rejected[-1].action}", run)
+        elif failed := history.failed_tools():
+            # With a tool down, "nothing to do" may only mean that it could not see the work.
+            items.park(scope, tx, rows, f"nothing was done, and the tool {next(iter(failed))} had failed", run)
+        else:
+            items.settle(scope, tx, rows, "skipped", f"nothing to do: {said}", run)
+
+    def _judge_the_unlucky(self, not_begun: int) -> None:
+        """Beside tasks that worked, a limit is only a backlog, and a model error points at the item."""
+        scope, verdict = self.work.scope, self.verdict
+        for rows, stopped in self.unlucky:
+            if verdict.got_somewhere and stopped.reason == "limit":
+                not_begun += len(rows)
+                continue
+            verdict.trouble(stopped)
+            if verdict.got_somewhere and stopped.reason == "outage" and not self.halted and not self.work.run.dry_run:
+                with scope.lock.write() as tx:
+                    items.blame(scope, tx, rows, stopped.detail, self.work.run.pk)
+        if not_begun:
+            verdict.left_behind(not_begun, self.halted.detail if self.halted and self.halted.reason == "limit" else "")
+
+
+def _object_to(text: str, history: History) -> str | None:
+    """Words alone do nothing, so they can end a task only once it has acted, or been told not to."""
+    results = [result for turn in history.turns for result in turn.results.values()]
+    if any(result.effect for result in results):
+        return None
+    return "Nobody reads this reply. Act with a tool, or call `nothing_to_do` or `needs_person`."
+
+
+class _Reason(BaseModel):
+    reason: str = Field("", description="One sentence, for the owner.")
+
+
+class NothingToDo(TypedTool, OwnTool):
+    name = "nothing_to_do"
+    description = "End the task: this needs no action, or no further action."
+    shape = _Reason
+
+    def answer(self, arguments: Json, journal: Journal) -> Result:
+        return Result("ok", "Noted.", value=arguments, final=True)
+
+
+class NeedsPerson(NothingToDo):
+    name = "needs_person"
+    description = "End the task and hand the item to the owner, who is told your reason."

@@ -1,0 +1,54 @@
+"""The ledger of what was reported, and `remind_after`, which brings back what is still open."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from allswell.runs.runtime import Scope
+from allswell.store import inbox
+from allswell.store.rows import UNSETTLED, ItemRow
+from allswell.store.transaction import Transaction
+
+# An edition goes out some moments after its slot, and must not make "after 2 days" miss by those moments.
+_SLACK_SHARE, _MOST_SLACK = 0.05, timedelta(hours=2)
+
+
+def record(scope: Scope, tx: Transaction, rows: Sequence[ItemRow], lines: Mapping[int, str]) -> None:
+    now = scope.now()
+    ledger = inbox.ledger_of(tx, scope.agent.name, [row.identity for row in rows])
+    for row in rows:
+        entry = ledger[row.identity]
+        tx.change(
+            entry,
+            first_reported_at=entry.first_reported_at if entry.open_item else now,
+            reported_at=now,
+            reported={"version": row.version, "tags": row.data.get("tags", []), "line": lines[row.pk]},
+            open_item=row.pk if row.data.get("open") else None,
+        )
+
+
+def bring_back(scope: Scope, tx: Transaction) -> None:
+    """Make each one pending again. Whether it really is still open is checked, like all else, before sending."""
+    agent, now = scope.agent, scope.now()
+    spans = {name: source.remind_after or agent.remind_after for name, source in agent.sources.items()}
+    waits = {name: span - min(span * _SLACK_SHARE, _MOST_SLACK) for name, span in spans.items() if span}
+    if agent.mode != "digest" or not waits:
+        return
+    entries = inbox.still_open(tx, agent.name, now - min(waits.values()))
+    versions = inbox.versions(tx, agent.name, [entry.identity for entry in entries])
+    busy = {row.identity for row in versions if row.state in (*UNSETTLED, "parked")}
+    newest = {row.identity: row for row in sorted(versions, key=lambda row: row.pk)}
+    for entry in entries:
+        row = newest.get(entry.identity)
+        assert entry.reported and entry.reported_at and entry.first_reported_at
+        if (
+            row is None
+            or not row.data.get("open")
+            or row.state == "ignored"
+            or (row.reminder and row.state == "skipped")
+        ):
+            tx.change(entry, open_item=None)
+        elif row.identity not in busy and row.source in waits and now - entry.reported_at >= waits[row.source]:
+            reminder = {"line": entry.reported["line"], "since": entry.first_reported_at.isoformat()}
+            fresh = dataclasses.replace(row, state="pending", reason="", run=None, effect=None, settled_at=None)
+            tx.add(dataclasses.replace(fresh, reminder=reminder, failures=0, read_at=now, after=now))

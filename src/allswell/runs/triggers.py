@@ -1,0 +1,262 @@
+"""The ways in: a runner advances an agent, a person or a program starts a run, an event arrives."""
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from datetime import timedelta
+
+from allswell.agent.spec import AgentSpec
+from allswell.errors import AllswellError, StoreError, UsageError, describe
+from allswell.outcomes import is_trouble
+from allswell.protocols.source import Item, Unparsable
+from allswell.redaction import redact_credentials
+from allswell.runs import gate, items, notices, record, recovery, slots
+from allswell.runs.incidents import Incidents
+from allswell.runs.ping import ping
+from allswell.runs.record import Run
+from allswell.runs.runtime import Runtime, Scope, agent_lock, lock_of, run_lock
+from allswell.runs.stages import execute
+from allswell.store import retention, runs
+from allswell.store.rows import AgentRow, CursorRow, EffectRow, RunRow
+from allswell.wording import Words
+
+MAX_RUN_ID, MAX_PROMPT = 200, 2_000_000
+KEEP_IDLE_RUNS, SHORTEST_RETENTION, TIDY_EVERY = timedelta(days=7), timedelta(days=2), timedelta(days=1)
+_LOCK_TRIES, _LOCK_PAUSE = 600, 0.1
+
+
+def due(runtime: Runtime) -> set[str]:
+    """The agents that `advance` would find something to do for. It is a few indexed queries."""
+    with runtime.database.read() as tx:
+        abandoned = {run.agent for run in runs.running(tx) if not runtime.process.is_locked(tx, lock_of(run))}
+        return runs.agents_due(tx, runtime.clock.now()) | abandoned
+
+
+async def advance(runtime: Runtime, agent: AgentSpec) -> list[Run]:
+    """Do whatever is due for this agent. It is all that a runner does, and any number may do it at once."""
+    async with _pinging_on_outage(runtime, agent):
+        state, now = slots.enrol(runtime, agent), runtime.clock.now()
+        with runtime.database.read() as tx:
+            open_runs = [] if state.paused else runs.unfinished(tx, agent.name)
+            waiting = [run for run in open_runs if recovery.can_go_on(tx, run, now, at_once=False, retry=True)]
+        done: list[RunRow] = []
+        own = [run for run in waiting if lock_of(run) == agent_lock(agent.name)]
+        if own or any(time and time <= now for time in (state.next_slot, None if state.paused else state.wake_at)):
+            async with runtime.scope(agent, agent_lock(agent.name)) as scope:
+                done += await _wake(scope) if scope else []
+        woken = list(done)
+        for run in waiting:
+            if run not in own and (row := await _carry_on(runtime, agent, run, at_once=False)):
+                done.append(row)
+        await _report(runtime, agent, woken, at_once=False)
+        _tidy(runtime, agent, state)
+        return _public(runtime, done)
+
+
+async def start(
+    runtime: Runtime,
+    agent: AgentSpec,
+    *,
+    prompt: str | None = None,
+    run_id: str | None = None,
+    dry_run: bool = False,
+    attended: bool = False,
+) -> Run:
+    """A run that someone asks for. If the same one is at work in another process, that is returned, `running`."""
+    _check_request(agent, prompt, run_id)
+    wanted = RunRow(
+        id=run_id or runtime.new_id(),
+        agent=agent.name,
+        trigger="manual" if prompt is None else "prompt",
+        prompt=prompt and redact_credentials(prompt),
+        named=run_id is not None,
+        attended=attended,
+        dry_run=dry_run,
+        started_at=runtime.clock.now(),
+    )
+    alone = lock_of(wanted) == run_lock(agent.name, wanted.id)
+    async with _pinging_on_outage(runtime, agent) if not alone else contextlib.nullcontext():
+        state = None if dry_run else slots.enrol(runtime, agent, with_slots=False)
+        for _ in range(_LOCK_TRIES):
+            async with runtime.scope(agent, lock_of(wanted)) as scope:
+                done = None if scope is None else [await _alone(scope, wanted)] if alone else await _wake(scope, wanted)
+            if done:
+                if state:
+                    await _report(runtime, agent, [] if alone else done, at_once=True)
+                    _tidy(runtime, agent, state)
+                return _public(runtime, done[-1:])[0]
+            with runtime.database.read() as tx:
+                for run in runs.unfinished(tx, agent.name):
+                    if run.outcome == "running" and lock_of(run) == lock_of(wanted):
+                        _check_same(run, wanted)
+                        return record.public(tx, [run])[0]
+            await runtime.clock.sleep(_LOCK_PAUSE)
+    raise AllswellError(f"another process holds {lock_of(wanted)} without running it; see `allswell status`")
+
+
+async def carry_on(runtime: Runtime, agent: AgentSpec, decided: EffectRow) -> Run:
+    """After a person's decision. If another process keeps the lock, the decision waits for the next tick."""
+    run = run_of(runtime, decided)
+    for _ in range(_LOCK_TRIES // 10 if decided.run else 0):
+        async with runtime.scope(agent, lock_of(run)) as scope:
+            if scope:
+                await _go_on(scope, run, at_once=True, retry=False)
+                break
+        await runtime.clock.sleep(_LOCK_PAUSE)
+    await notices.announce(runtime, agent, at_once=True)
+    return _public(runtime, [run])[0]
+
+
+def run_of(runtime: Runtime, row: EffectRow) -> RunRow:
+    """A notice belongs to no run, so the agent's latest stands in."""
+    with runtime.database.read() as tx:
+        found = [tx.one(RunRow, row.run)] if row.run else runs.latest(tx, row.agent, 1)
+    return (
+        found[0]
+        if found
+        else RunRow(id="", agent=row.agent, trigger="manual", outcome="idle", started_at=row.created_at)
+    )
+
+
+def receive(runtime: Runtime, agent: AgentSpec, source: str, event: Item | Unparsable) -> bool:
+    """Store an event; it is on disk when this returns. False for a repeat. It needs no lock, so it never waits."""
+    slots.enrol(runtime, agent, with_slots=False)
+    settings, now = agent.sources[source], runtime.clock.now()
+    blank = gate.cursor_for(agent.name, source, settings, settings.targets()[0], now)
+    with runtime.database.write() as tx:
+        state = tx.one(AgentRow, agent.name, lock=True)
+        tx.add_if_new(blank)
+        cursor = tx.one(CursorRow, agent.name, source, blank.target)
+        admitted = items.admit(tx, settings, cursor, [event], now, after=now)
+        if admitted.new:
+            tx.change(cursor, item_at=now)
+        if admitted.parked:
+            names = items.names_of(admitted.parked, with_reasons=True)
+            text = Words(agent.language, agent.zone)("unparsable", name=source, n=1, names=names)
+            Incidents(runtime, tx, agent.name).note(f"loss:{admitted.parked[0].identity}", text)
+        elif admitted.new and agent.schedule is None:
+            tx.change(state, wake_at=min(state.wake_at or now, now))
+    return bool(admitted.new)
+
+
+async def _wake(scope: Scope, by_hand: RunRow | None = None) -> list[RunRow]:
+    """Under the agent's lock: first finish what earlier runs left open, then do at most one run's new work."""
+    agent, at_once, done = scope.agent, by_hand is not None, list[RunRow]()
+    with scope.database.read() as tx:
+        paused = tx.one(AgentRow, agent.name).paused and not by_hand
+        own = [run for run in runs.unfinished(tx, agent.name) if lock_of(run) == agent_lock(agent.name) and not paused]
+    interrupted = next((run for run in own if run.outcome == run.own_outcome == "running"), None)
+    retrying = [run for run in own if run.retry_at]
+    for run in own:
+        if run is not interrupted and (row := await _go_on(scope, run, at_once, retry=False)):
+            done.append(row)
+
+    with scope.lock.write() as tx:
+        state, now = tx.one(AgentRow, agent.name, lock=True), scope.now()
+        instead = "the agent was paused" if paused else f"merged into run {interrupted.id}" if interrupted else None
+        new = None if by_hand else slots.take_due(scope, tx, state, instead)
+        if by_hand and not interrupted:
+            new = tx.add(by_hand)
+        elif not (new or interrupted or paused) and state.wake_at and state.wake_at <= now:
+            new = tx.add(RunRow(id=scope.runtime.new_id(), agent=agent.name, trigger="event", started_at=now))
+        if new:
+            tx.change(state, wake_at=None)
+            for run in retrying:
+                tx.change(run, retry_at=None)  # The new run has its items, or its period.
+    chosen = new or interrupted or next((run for run in retrying if run.retry_at and run.retry_at <= now), None)
+    if chosen:
+        await ping(scope.runtime, agent, "start")
+        done.append(await execute(scope, chosen, at_once=at_once, is_new=chosen is new))
+    return done
+
+
+async def _alone(scope: Scope, wanted: RunRow) -> RunRow:
+    """A run that locks only itself. Its id resumes it while it is unfinished, and returns it afterwards."""
+    with scope.lock.write() as tx:
+        found = runs.find(tx, wanted.id, wanted.agent)
+        run = found[0] if found else tx.add(wanted)
+    if not found:
+        return await execute(scope, run, at_once=True, is_new=True)
+    _check_same(run, wanted)
+    return await _go_on(scope, run, at_once=True) or run
+
+
+async def _carry_on(runtime: Runtime, agent: AgentSpec, run: RunRow, at_once: bool) -> RunRow | None:
+    async with runtime.scope(agent, lock_of(run)) as scope:
+        return await _go_on(scope, run, at_once) if scope else None
+
+
+async def _go_on(scope: Scope, run: RunRow, at_once: bool, retry: bool = True) -> RunRow | None:
+    with scope.database.read() as tx:
+        run = tx.one(RunRow, run.pk)
+        if not recovery.can_go_on(tx, run, scope.now(), at_once, retry):
+            return None
+    return await execute(scope, run, at_once=at_once, retry=retry)
+
+
+async def _report(runtime: Runtime, agent: AgentSpec, done: Sequence[RunRow], at_once: bool) -> None:
+    """Notices, then the ping, which fails if the run did or if the notices could not be sent."""
+    with runtime.database.read() as tx:
+        standing = {row.key for row in Incidents(runtime, tx, agent.name).open_now()}
+    if "file" in standing:
+        with runtime.database.write() as tx:
+            Incidents(runtime, tx, agent.name).match("file", {})
+    await notices.announce(runtime, agent, at_once=at_once)
+    if agent.ping is None or not done:
+        return
+    with runtime.database.read() as tx:
+        unheard = bool(notices.unsent(tx, agent.name))
+    failed = unheard or is_trouble(done[-1].outcome)
+    # No detail: it may quote an item, and the ping's service has no business with those.
+    body = done[-1].outcome + ("; a notice could not be sent" if unheard else "")
+    error = await ping(runtime, agent, "fail" if failed else "success", body)
+    if error or "ping" in standing:
+        warning = {"ping": Words(agent.language, agent.zone)("ping_failed", error=error)} if error else {}
+        with runtime.database.write() as tx:
+            Incidents(runtime, tx, agent.name).match("ping", warning, "warning")
+
+
+@contextlib.asynccontextmanager
+async def _pinging_on_outage(runtime: Runtime, agent: AgentSpec) -> AsyncIterator[None]:
+    """Without the database no notice can be saved, so the ping is the only voice left."""
+    try:
+        yield
+    except StoreError as error:
+        await ping(runtime, agent, "fail", describe(error))
+        raise
+
+
+def _tidy(runtime: Runtime, agent: AgentSpec, state: AgentRow) -> None:
+    now, keep = runtime.clock.now(), max(agent.retention, SHORTEST_RETENTION)
+    if abs(now - (state.tidied_at or state.first_seen)) > TIDY_EVERY:
+        with runtime.database.write() as tx:
+            tx.change(state, tidied_at=now)
+            retention.remove_old(tx, agent.name, now - keep, now - min(keep, KEEP_IDLE_RUNS))
+
+
+def _public(runtime: Runtime, rows: Sequence[RunRow]) -> list[Run]:
+    """As they stand now: a later run under the same lock may have changed an earlier one."""
+    if not rows:
+        return []
+    with runtime.database.read() as tx:
+        return record.public(tx, [tx.get(RunRow, pk) or row for pk, row in {row.pk: row for row in rows}.items()])
+
+
+def _check_request(agent: AgentSpec, prompt: str | None, run_id: str | None) -> None:
+    if prompt is not None and agent.mode != "task":
+        raise UsageError(
+            f"{agent.name} is in {agent.mode} mode and works from its sources; a prompt needs `mode: task`"
+        )
+    if prompt is None and agent.mode == "task" and not agent.instructions:
+        raise UsageError(f"{agent.name} has no instructions, so it needs a prompt")
+    if prompt is not None and not 0 < len(prompt.strip()) <= MAX_PROMPT:
+        raise UsageError(f"the prompt must have between 1 and {MAX_PROMPT:,} characters")
+    if run_id is not None and prompt is None:
+        raise UsageError("a run id goes with a prompt; a run without one always goes on from where the last stopped")
+    if run_id is not None and not (0 < len(run_id) <= MAX_RUN_ID and run_id.isprintable()):
+        raise UsageError(f"a run id must have between 1 and {MAX_RUN_ID} printable characters")
+
+
+def _check_same(run: RunRow, wanted: RunRow) -> None:
+    if run.id == wanted.id and (run.prompt, run.dry_run) != (wanted.prompt, wanted.dry_run):
+        what = "another prompt" if run.prompt != wanted.prompt else "another setting of dry run"
+        raise UsageError(f"run {run.id} of {run.agent} was started with {what}; use a new run id")
