@@ -66,3 +66,10 @@ def home(tmp_path, database_url, monkeypatch):
 def cli(home, clock):
     """`cli("status", "--json")` gives the `code`, `out`, `err` and `json`."""
     return lambda *arguments: run_command(*arguments, clock=clock)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "database_url" in item.fixturenames:
+            item.add_marker("store")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import as_user, folder_for, free_port, program, running
+from support.programs import as_user, folder_for, free_port, program, running, within_reach
 
 PASSWORD = "gitea-fixture-password"
 READ_ONLY = ("read:issue", "read:repository")
@@ -139,7 +139,7 @@ def start_gitea():
         os.chown(config, folder.stat().st_uid, folder.stat().st_gid)
         path = os.pathsep.join([str(Path(binary).parent), os.environ["PATH"]])
         options = {"env": {"HOME": str(folder), "PATH": path}, "cwd": folder, **as_user("nobody")}
-        command = [binary, "-c", str(config)]
+        command = [within_reach(binary, "nobody", folder), "-c", str(config)]
         admin = ["--admin", "--username", "admin", "--password", PASSWORD, "--email", "admin@example.com"]
         for step in (["migrate"], ["admin", "user", "create", *admin]):
             done = subprocess.run([*command, *step], capture_output=True, text=True, **options)

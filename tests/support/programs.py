@@ -29,6 +29,13 @@ def program(name):
     return found
 
 
+def within_reach(path, name, folder):
+    """The program, or a copy in `folder` if the user `name` cannot get at it, as in a checkout under /root."""
+    if not as_user(name) or all(parent.stat().st_mode & 0o001 for parent in Path(path).resolve().parents):
+        return path
+    return shutil.copy(path, folder)
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

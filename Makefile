@@ -1,0 +1,45 @@
+# Each target sets up what it needs, under .venv/ and .servers/.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run test test-postgres lint servers soak live reference
+
+# A digest of this repository's latest commits. Each MODEL has a state of its own, so that each gets an edition.
+run: .venv/.installed
+	@ALLSWELL_DB="sqlite:///.allswell/$(subst /,-,$(subst :,-,$(or $(MODEL),state))).db" \
+		$(BIN)/allswell run examples/commits/commits.md $(if $(MODEL),--model "$(MODEL)")
+
+test: .venv/.dev
+	@$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# Every test that uses the store, again on a real PostgreSQL.
+test-postgres: .venv/.dev
+	ALLSWELL_TEST_ENGINE=postgres $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal -m store
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+# The real servers that tests use. Without them those tests skip, and say so.
+servers:
+	PYTHON=$(PYTHON) bash .ci/servers
+
+soak: .venv/.dev
+	$(BIN)/python bench/soak.py
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | .venv/bin/python
+	@echo "Installing allswell into .venv" >&2
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | .venv/bin/python
+	@echo "Installing allswell and its development tools into .venv" >&2
+	@$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/.installed
