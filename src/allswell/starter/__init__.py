@@ -1,0 +1,1 @@
+"""The first run: `allswell init` writes an agent, and `allswell doctor` tries it out."""
