@@ -144,7 +144,7 @@ def clean_stdout(as_json: bool) -> Iterator[None]:
     """Under --json, whatever the owner's code, its children or a `stdout` destination print goes to standard error."""
     with contextlib.ExitStack() as stack:
         if as_json:
-            if sys.stdout is sys.__stdout__:
+            if sys.__stdout__ and sys.stdout is sys.__stdout__:
                 sys.stdout.flush()
                 kept = os.dup(1)
                 stack.callback(os.close, kept)

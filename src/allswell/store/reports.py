@@ -1,0 +1,149 @@
+"""The queries behind the views. Each reads what is open or recent through an index, however long the history.
+
+The exception is `items_holding`, which searches text.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Table, bindparam, func, select, tuple_
+
+from allswell.outcomes import Outcome
+from allswell.store.rows import UNSETTLED, CursorRow, EventRow, ItemRow, ItemState, RunRow
+from allswell.store.tables import agents, cursors, events, inbox, journal, outbox, runs, spend, tasks
+from allswell.store.transaction import Transaction
+from allswell.text import Json
+
+_END = 2**63 - 1
+_PAGE = 500
+
+
+@dataclass(frozen=True)
+class RunMark:
+    """As much of a run as a strip of outcomes needs."""
+
+    id: str
+    outcome: Outcome
+    started_at: datetime
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The items of one target that are in one state."""
+
+    agent: str
+    source: str
+    target: str
+    state: ItemState
+    number: int
+    after: datetime
+
+
+def _back_from(table: Table) -> ColumnElement[bool]:
+    # A range rather than `agent = ?`, with which PostgreSQL would walk back through the rows of all agents.
+    agent, before = bindparam("agent", type_=table.c.agent.type), bindparam("before", type_=table.c.pk.type)
+    return (tuple_(table.c.agent, table.c.pk) < tuple_(agent, before)) & (table.c.agent >= agent)
+
+
+_RUNS_OF_AGENT = (
+    runs.select().where(_back_from(runs)).order_by(runs.c.agent.desc(), runs.c.pk.desc()).limit(bindparam("most"))
+)
+_MARKS = _RUNS_OF_AGENT.with_only_columns(runs.c.id, runs.c.outcome, runs.c.started_at)
+
+
+def _of(table: Table, agent: str | None) -> ColumnElement[bool]:
+    """Names every agent rather than none, so that an index which starts with the agent applies."""
+    return table.c.agent == agent if agent else table.c.agent.in_(select(agents.c.name))
+
+
+def marks(tx: Transaction, agent: str, most: int) -> list[RunMark]:
+    """Newest first."""
+    return [RunMark(*row) for row in tx.execute(_MARKS, agent=agent, before=_END, most=most)]
+
+
+def runs_before(tx: Transaction, agent: str | None, before: int | None, most: int) -> list[RunRow]:
+    """Newest first."""
+    before = _END if before is None else max(0, min(before, _END))
+    if agent is not None:
+        return tx.all(RunRow, _RUNS_OF_AGENT, agent=agent, before=before, most=most)
+    return tx.all(RunRow, runs.select().where(runs.c.pk < before).order_by(runs.c.pk.desc()).limit(most))
+
+
+def running(tx: Transaction) -> list[RunRow]:
+    return tx.all(RunRow, runs.select().where(runs.c.outcome == "running"))
+
+
+def retries(tx: Transaction) -> dict[str, datetime]:
+    """By agent, when a run is next tried again."""
+    found = tx.execute(select(runs.c.agent, runs.c.retry_at).where(runs.c.retry_at.is_not(None)))
+    return dict(sorted(((agent, at) for agent, at in found), reverse=True))
+
+
+def last_sign_of_life(tx: Transaction, run: RunRow) -> datetime:
+    steps = select(func.max(journal.c.at)).where(journal.c.task.in_(select(tasks.c.pk).where(tasks.c.run == run.pk)))
+    rows = select(func.max(outbox.c.tried_at), func.max(outbox.c.decided_at)).where(outbox.c.run == run.pk)
+    logged = [event.at for event in events_before(tx, run.agent, 20) if event.run == run.id]
+    return max(filter(None, (run.started_at, *tx.execute(steps).one(), *tx.execute(rows).one(), *logged)))
+
+
+def all_cursors(tx: Transaction, agent: str | None) -> list[CursorRow]:
+    return tx.all(CursorRow, cursors.select().where(_of(cursors, agent)).order_by(cursors.c.label))
+
+
+def tallies(tx: Transaction, agent: str | None) -> list[Tally]:
+    """Of the items that are unsettled or parked."""
+    keys = (inbox.c.agent, inbox.c.source, inbox.c.target, inbox.c.state)
+    query = select(*keys, func.count(), func.min(inbox.c.after)).group_by(inbox.c.agent, inbox.c.state, *keys[1:3])
+    return [
+        Tally(*row) for row in tx.execute(query.where(_of(inbox, agent), inbox.c.state.in_((*UNSETTLED, "parked"))))
+    ]
+
+
+def items_of_run(tx: Transaction, run: int, also: Collection[int], most: int) -> tuple[list[int], int]:
+    """The first of the items that name this run, together with `also`, and how many there are."""
+    found = sorted({*tx.execute(select(inbox.c.pk).where(inbox.c.run == run)).scalars(), *also})
+    return found[:most], len(found)
+
+
+def items_holding(tx: Transaction, fragments: Sequence[str]) -> Iterator[tuple[int, Json]]:
+    """Newest first, the items whose stored form holds all of these ASCII letters and digits, in any case."""
+    written = inbox.c.data.cast(inbox.c.reason.type)
+    holds = written.ilike if tx.is_postgres else written.like
+    query = select(inbox.c.pk, inbox.c.data).where(*(holds(f"%{fragment}%") for fragment in fragments))
+    before, most = _END, 25
+    while page := tx.execute(query.where(inbox.c.pk < before).order_by(inbox.c.pk.desc()).limit(most)).all():
+        yield from ((pk, data) for pk, data in page)
+        before, most = page[-1].pk if len(page) == most else 0, _PAGE
+
+
+def parked(tx: Transaction, agent: str, most: int) -> list[ItemRow]:
+    """Oldest first."""
+    query = inbox.select().where(inbox.c.agent == agent, inbox.c.state == "parked")
+    return tx.all(ItemRow, query.order_by(inbox.c.at, inbox.c.pk).limit(most))
+
+
+def paid_runs(tx: Transaction, agent: str, most: int) -> list[int]:
+    """The agent's latest runs that called a model."""
+    query = select(spend.c.run).where(spend.c.agent == agent).order_by(spend.c.at.desc())
+    calls = 2 * most
+    while True:
+        found = list(tx.execute(query.limit(calls)).scalars())
+        distinct = list(dict.fromkeys(found))
+        if len(distinct) >= most or len(found) < calls:
+            return distinct[:most]
+        calls *= 4
+
+
+def events_before(tx: Transaction, agent: str | None, most: int) -> list[EventRow]:
+    """The latest, oldest first."""
+    if agent is None:
+        return tx.all(EventRow, events.select().order_by(events.c.pk.desc()).limit(most))[::-1]
+    query = events.select().where(_back_from(events)).order_by(events.c.agent.desc(), events.c.pk.desc()).limit(most)
+    return tx.all(EventRow, query, agent=agent, before=_END)[::-1]
+
+
+def events_after(tx: Transaction, after: int, also: Collection[int]) -> list[EventRow]:
+    """Oldest first, a page at a time."""
+    late = tx.all(EventRow, events.select().where(events.c.pk.in_(also)).order_by(events.c.pk)) if also else []
+    return late + tx.all(EventRow, events.select().where(events.c.pk > after).order_by(events.c.pk).limit(_PAGE))

@@ -1,0 +1,121 @@
+"""What is out of the ordinary, in a sentence each, with the command that deals with it."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from allswell.agent.spec import AgentSpec
+from allswell.runs.items import UNPARSABLE, name_of
+from allswell.runs.recovery import STOPPED_ON_PURPOSE
+from allswell.runs.runtime import Runtime, lock_of
+from allswell.store import reports
+from allswell.store.rows import EffectRow, IncidentRow, ItemRow, RunRow
+from allswell.store.transaction import Transaction
+
+GRACE = timedelta(minutes=10)
+"""How late something may be before it counts as overdue. It allows for a `tick` every few minutes."""
+
+Kind = Literal[
+    "broken_file",
+    "no_file",
+    "overdue",
+    "abandoned",
+    "overrun",
+    "incident",
+    "notice",
+    "maybe_sent",
+    "unsent",
+    "approval",
+    "parked",
+    "revision",
+]
+
+
+@dataclass(frozen=True)
+class Concern:
+    agent: str
+    kind: Kind
+    text: str
+    commands: tuple[str, ...] = ()
+    since: datetime | None = None
+    id: str | None = None
+    """Of the run, outbox row or item."""
+    needs_person: bool = True
+    """False for what is only worth knowing."""
+
+
+def of_incidents(rows: Sequence[IncidentRow]) -> Iterator[Concern]:
+    """Notes, broken files and outbox rows are left out: they are shown from the things themselves."""
+    for row in rows:
+        if row.kind != "note" and row.key != "file" and not row.key.startswith("outbox:"):
+            yield Concern(row.agent, "incident", row.text, since=row.opened_at, needs_person=row.kind == "fault")
+
+
+def of_effect(row: EffectRow, spec: AgentSpec | None, now: datetime) -> Concern | None:
+    kind: Kind
+    commands: tuple[str, ...]
+    is_notice, needs_person = row.kind == "notice", True
+    what = {"notice": "a notice", "tool": f"a call of {row.action}"}.get(row.kind, f"a message to {row.action}")
+    subject, error = what[0].upper() + what[1:], f": {row.error.rstrip('.')}." if row.error else "."
+    if row.state == "maybe_sent":
+        kind, text = "notice" if is_notice else "maybe_sent", f"It is not known whether {what} went through{error}"
+        commands = (f"allswell resolve {row.id} --sent", f"allswell resolve {row.id} --not-sent")
+    elif row.state == "awaiting_approval" and row.expires_at > now:
+        kind, text = "approval", f"{subject} waits for approval; `allswell approvals` shows it."
+        commands = (f"allswell approve {row.id}", f"allswell reject {row.id}")
+    elif row.state == "awaiting_approval":
+        kind, text, commands = "unsent", f"{subject} was not approved in time and will not go.", (_go_on(spec),)
+    elif row.state == "ready" and row.hold is not None and not row.attempts:
+        kind, text, needs_person = "approval", f"{subject} goes ahead by itself unless it is rejected.", False
+        commands = (f"allswell reject {row.id}",)
+    elif (row.state == "ready" and (row.attempts or row.error)) or now - _last_moved(row) > GRACE:
+        state = "saved but not sent" if row.state == "ready" else "being sent, with no end recorded"
+        kind, text, commands = "notice" if is_notice else "unsent", f"{subject} is {state}{error}", (_go_on(spec),)
+    else:
+        return None
+    return Concern(row.agent, kind, text, commands, row.created_at, row.id, needs_person)
+
+
+def of_parked(rows: Sequence[ItemRow], number: int) -> Iterator[Concern]:
+    for row in rows:
+        verbs = ("dismiss",) if row.version.startswith(UNPARSABLE) else ("retry", "dismiss")
+        text = f"“{name_of(row)}” from {row.source} is parked: {row.reason.rstrip('.')}."
+        commands = tuple(f"allswell {verb} {row.pk}" for verb in verbs)
+        yield Concern(row.agent, "parked", text, commands, row.read_at, str(row.pk))
+    if number > len(rows):
+        text = f"{number - len(rows):,} more items are parked."
+        yield Concern(rows[0].agent, "parked", text, (f"allswell status {rows[0].agent}",))
+
+
+def of_running(runtime: Runtime, tx: Transaction, run: RunRow, spec: AgentSpec | None) -> Concern | None:
+    if not runtime.process.is_locked(tx, lock_of(run)):
+        # It may have ended, and let go of its lock, since it was listed.
+        if (current := tx.get(RunRow, run.pk)) is None or current.outcome != "running":
+            return None
+        on_purpose = run.progress == STOPPED_ON_PURPOSE
+        text = f"Run {run.id} " + ("was stopped before its end." if on_purpose else "did not end: its process is gone.")
+        command = _go_on(None if run.trigger == "prompt" else spec)
+        return Concern(run.agent, "abandoned", text, (command,), run.started_at, run.id, not run.dry_run)
+    if spec is None:
+        return None
+    # A run that waited or was retried has no record of when it went on, so this counts from its last sign of life.
+    allowed = 2 * spec.limits.time + GRACE + (spec.retry_for if run.retries else timedelta())
+    now = runtime.clock.now()
+    if now - run.started_at <= allowed or now - (last := reports.last_sign_of_life(tx, run)) <= allowed:
+        return None
+    text = f"Run {run.id} is far past its time limit; its process may be frozen, so restart it."
+    return Concern(run.agent, "overrun", text, (f"allswell trace {shlex.quote(run.id)}",), last, run.id)
+
+
+def _last_moved(row: EffectRow) -> datetime:
+    return max(filter(None, (row.created_at, row.tried_at, row.decided_at)))
+
+
+def _go_on(spec: AgentSpec | None) -> str:
+    """A run by hand skips the back-off, but an agent without sources would do its whole job once more."""
+    if spec and spec.path and spec.sources:
+        return f"allswell run {shlex.quote(min(os.path.relpath(spec.path), str(spec.path), key=len))}"
+    return "allswell tick"

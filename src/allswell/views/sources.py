@@ -1,0 +1,71 @@
+"""How far each source has been read."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from allswell.agent.spec import AgentSpec
+from allswell.runs.gate import cursor_for
+from allswell.store import reports
+from allswell.store.reports import Tally
+from allswell.store.rows import CursorRow
+from allswell.store.transaction import Transaction
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceStatus:
+    """One target of a source, such as one of its channels."""
+
+    agent: str
+    name: str
+    label: str
+    bookmark: datetime | None
+    """Everything up to here is settled."""
+    last_good_read: datetime | None
+    error: str | None
+    """Of the last read."""
+    pending: int
+    """Held items too."""
+    parked: int
+    removed: bool
+    """It has left the agent's file, and is listed for the items that it still has."""
+
+
+def sources(
+    tx: Transaction | None, specs: Mapping[str, AgentSpec], agent: str | None, now: datetime
+) -> dict[str, list[SourceStatus]]:
+    """By agent. Targets that were never read are there too, as far as `specs` names them."""
+    stored = {(row.agent, row.source, row.target): row for row in (reports.all_cursors(tx, agent) if tx else ())}
+    tallies = defaultdict(list)
+    for tally in reports.tallies(tx, agent) if tx else ():
+        tallies[tally.agent, tally.source, tally.target].append(tally)
+    blanks = (
+        cursor_for(spec.name, name, source, target, now)
+        for spec in specs.values()
+        if agent in (None, spec.name)
+        for name, source in spec.sources.items()
+        for target in source.targets()
+    )
+    wanted = {(row.agent, row.source, row.target): row for row in blanks}
+    found: dict[str, list[SourceStatus]] = {}
+    for key, row in (wanted | stored).items():
+        removed = row.agent in specs and key not in wanted
+        if not removed or tallies[key]:
+            found.setdefault(row.agent, []).append(_status(row, tallies[key], removed))
+    return found
+
+
+def _status(row: CursorRow, tallies: list[Tally], removed: bool) -> SourceStatus:
+    unsettled = [tally for tally in tallies if tally.state != "parked"]
+    return SourceStatus(
+        agent=row.agent,
+        name=row.source,
+        label=row.label,
+        bookmark=min((tally.after for tally in unsettled), default=row.good_at),
+        last_good_read=row.good_at,
+        error=row.error,
+        pending=sum(tally.number for tally in unsettled),
+        parked=sum(tally.number for tally in tallies if tally.state == "parked"),
+        removed=removed,
+    )
