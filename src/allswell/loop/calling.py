@@ -1,6 +1,7 @@
 """The call step. Each request is reserved and journalled before it leaves, and so is each retry."""
 
 import asyncio
+import json
 import zlib
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +12,7 @@ from allswell.loop.steps import Failed, Replied, Requested, Stop
 from allswell.loop.task import Task
 from allswell.protocols.model import Model, ModelError, Reply, ToolCall, Usage
 from allswell.redaction import redact_credentials
+from allswell.text import compact
 
 ATTEMPTS = 3
 LONGEST_WAIT = 120.0
@@ -21,7 +23,6 @@ class Prepared:
     model: Model
     body: bytes
     summary_of: int = 0
-    can_shorten: bool = False
 
 
 def current_model(task: Task) -> Model:
@@ -34,7 +35,7 @@ async def call_model(task: Task, request: Prepared) -> None:
     """One request. It ends in a `Replied` or a `Failed` step; after a crash, in neither, and its reservation stands."""
     task.may_go_on()
     journal, model, body = task.journal, request.model, request.body
-    known_size, known_tokens = (0, 0) if request.summary_of or task.history.fell_back else task.history.measured
+    known_size, known_tokens = (0, 0) if request.summary_of else task.history.measured
     with journal.transaction() as tx:
         reserved = task.meter.reserve(tx, model, known_tokens + worst_tokens(max(len(body) - known_size, 0)))
         requested = Requested(
@@ -54,18 +55,17 @@ async def call_model(task: Task, request: Prepared) -> None:
             journal.add(tx, _replied(reply, task.meter.correct(tx, reserved, model, reply.usage).usd))
         return
 
+    detail = describe(reply) if model.name in str(reply) else f"{model.name}: {describe(reply)}"
     wait = reply.retry_after or 2.0**task.history.failures
-    then = _what_next(task, request, reply, wait)
+    then = _what_next(task, reply, wait)
     with journal.transaction() as tx:
         task.meter.correct(tx, reserved, model, Usage(0, 0) if reply.free else None)
-        journal.add(
-            tx, Failed(detail=describe(reply), charged=not reply.free, then=then, wait=wait * (then == "retry"))
-        )
+        journal.add(tx, Failed(detail=detail, charged=not reply.free, then=then, wait=wait * (then == "retry")))
     if then == "retry":
         await task.context.clock.sleep(wait)
     elif then == "stop":
         reason = {"passing": "outage", "account": "account"}.get(reply.kind, "task")
-        raise Stop("failed", f"{model.name}: {describe(reply)}", reason=reason)
+        raise Stop("failed", detail, reason=reason)
 
 
 async def _exchange(task: Task, model: Model, body: bytes) -> Reply | ModelError:
@@ -80,9 +80,7 @@ async def _exchange(task: Task, model: Model, body: bytes) -> Reply | ModelError
         return ModelError(describe(error), "account")
 
 
-def _what_next(
-    task: Task, request: Prepared, error: ModelError, wait: float
-) -> Literal["retry", "fallback", "shorten", "stop"]:
+def _what_next(task: Task, error: ModelError, wait: float) -> Literal["retry", "fallback", "shorten", "stop"]:
     history = task.history
     if (
         error.kind == "passing"
@@ -92,7 +90,8 @@ def _what_next(
         return "retry"
     if error.kind in ("passing", "account") and task.agent.fallback and not history.fell_back:
         return "fallback"
-    return "shorten" if error.kind == "context" and request.can_shorten else "stop"
+    may_shorten = error.kind == "context" and task.agent.history.policy != "keep" and not history.too_long
+    return "shorten" if may_shorten and history.maskable(len(history.turns) - 1) else "stop"
 
 
 def _replied(reply: Reply, usd: float | None) -> Replied:
@@ -103,6 +102,6 @@ def _replied(reply: Reply, usd: float | None) -> Replied:
         unfinished=reply.unfinished,
         usage=reply.usage,
         usd=usd,
-        native=reply.native,
+        native=reply.native and json.loads(redact_credentials(compact(reply.native))),
         raw=redact_credentials(reply.raw),
     )

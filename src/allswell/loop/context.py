@@ -5,7 +5,7 @@ done seldom and in one large batch: only above a threshold, and only when it fre
 """
 
 from allswell.loop.calling import Prepared, current_model
-from allswell.loop.history import WORTH_MASKING, History
+from allswell.loop.history import History
 from allswell.loop.limits import likely_tokens
 from allswell.loop.steps import Shortened
 from allswell.loop.task import Task
@@ -16,37 +16,39 @@ SMALLEST_GAIN = 0.25
 
 def build_context(task: Task) -> Prepared:
     """The next request: the task's own, or one that asks for a summary first."""
-    history, policy, model = task.history, task.agent.history, current_model(task)
-    output = task.agent.limits.output
+    history, model, output = task.history, current_model(task), task.agent.limits.output
     if history.summary_reply:
         turns, reply = history.summary_reply
         # Without a whole summary, masking is the safe way to the same end.
         task.journal.append(Shortened(turns=turns, summary="" if reply.unfinished else reply.text.strip()))
 
     body = model.encode(history.request(output))
-    if policy.policy == "keep":
-        return Prepared(model, body)
+    turns = _turns_to_shorten(task, len(body), room=model.window() - output)
+    if turns and _may_summarize(task):
+        return Prepared(model, model.encode(history.request(output, summary_of=turns)), summary_of=turns)
+    if turns:
+        task.journal.append(Shortened(turns=turns))
+        body = model.encode(history.request(output))
+    return Prepared(model, body)
+
+
+def _turns_to_shorten(task: Task, size: int, room: int) -> int:
+    history, policy = task.history, task.agent.history
     known_size, known_tokens = history.measured
-    tokens = known_tokens + likely_tokens(len(body) - known_size)
-    room = model.window() - output
+    tokens = known_tokens + likely_tokens(size - known_size)
     overflows = history.too_long or tokens > room
-    upto = len(history.turns) - (1 if overflows else policy.recent)
-    if overflows or tokens > (policy.above or DEFAULT_SHARE_OF_WINDOW * room):
-        summarize = policy.policy == "summarize" and not history.too_long
-        gain = _gain(history, upto, summarize)
-        if gain > (0 if overflows else SMALLEST_GAIN * len(body)):
-            if summarize:
-                return Prepared(model, model.encode(history.request(output, upto)), summary_of=upto, can_shorten=True)
-            task.journal.append(Shortened(turns=upto))
-            body = model.encode(history.request(output))
-    return Prepared(model, body, can_shorten=not history.too_long and history.shortened.turns < len(history.turns) - 1)
+    if policy.policy == "keep" or not (overflows or tokens > (policy.above or DEFAULT_SHARE_OF_WINDOW * room)):
+        return 0
+    turns = max(len(history.turns) - (1 if overflows else policy.recent), 0)
+    gain = _summarizable(history, turns) if _may_summarize(task) else history.maskable(turns)
+    return turns if gain > (0 if overflows else SMALLEST_GAIN * size) else 0
 
 
-def _gain(history: History, upto: int, summarize: bool) -> int:
-    """Roughly the bytes that shortening would free."""
-    turns = history.turns[history.shortened.turns : max(upto, 0)]
-    if summarize:
-        return sum(
-            len(entry.text) + sum(len(call.arguments) for call in entry.calls) for t in turns for entry in t.entries()
-        )
-    return sum(max(len(result.text) - WORTH_MASKING, 0) for turn in turns for result in turn.results.values())
+def _may_summarize(task: Task) -> bool:
+    """A history that the provider has refused as too long cannot be sent for a summary either."""
+    return task.agent.history.policy == "summarize" and not task.history.too_long
+
+
+def _summarizable(history: History, turns: int) -> int:
+    entries = (entry for turn in history.turns[history.shortened.turns : turns] for entry in turn.entries())
+    return sum(len(entry.text) + sum(len(call.arguments) for call in entry.calls) for entry in entries)

@@ -103,7 +103,7 @@ class History:
             case Failed():
                 self.in_flight = None
                 self.failures = 0 if step.then == "fallback" else self.failures + 1
-                self.fell_back |= step.then == "fallback"
+                self._use_fallback(self.fell_back or step.then == "fallback")
                 self.too_long |= step.then == "shorten"
             case Resulted():
                 self.turns[-1].results[step.position] = step
@@ -114,11 +114,12 @@ class History:
                 self.summary = step if step.summary else self.summary
                 self._entries, self._entered = self._opening(), self.summary.turns
             case Stopped():
-                self.stopped = step
+                self.stopped, self.in_flight = step, None
             case Resumed():
                 if self.stopped and self.stopped.reason in ("task", "given_up"):
                     self.counted_from = len(self.turns)
-                self.stopped, self.in_flight, self.failures, self.fell_back = None, None, 0, False
+                self.stopped, self.failures = None, 0
+                self._use_fallback(False)
 
     def close_turn(self) -> None:
         """Needs no step of its own: after a crash, the turn is only reviewed once more."""
@@ -136,6 +137,13 @@ class History:
         return Request(
             system=start.system, history=history, tools=start.tools, max_output=max_output, must_call=start.must_call
         )
+
+    def maskable(self, turns: int) -> int:
+        """Roughly the characters that masking up to that turn would free."""
+        results = (
+            result for turn in self.turns[self.shortened.turns : max(turns, 0)] for result in turn.results.values()
+        )
+        return sum(max(len(result.text) - WORTH_MASKING, 0) for result in results)
 
     def failed_tools(self) -> dict[str, str]:
         """Each tool that failed and did not work in a later turn, with its error."""
@@ -161,6 +169,10 @@ class History:
         self.awaits_reading = True
         if request and reply.usage:
             self.measured = (request.size, reply.usage.input)
+
+    def _use_fallback(self, fell_back: bool) -> None:
+        if fell_back != self.fell_back:
+            self.fell_back, self.measured = fell_back, (0, 0)
 
     def _opening(self) -> list[Entry]:
         entries = [Entry(role="user", text=self.start.prompt)]

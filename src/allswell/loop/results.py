@@ -25,6 +25,11 @@ async def call_tool(tool: Tool, arguments: Json, context: ToolContext) -> object
         if deadline.expired():
             raise TimeoutError(f"no answer within {seconds:g}s") from None
         raise
+    except asyncio.CancelledError:
+        if (current := asyncio.current_task()) and current.cancelling():
+            raise
+        # Something that the tool awaited was cancelled. Passed on, that would end the run with no outcome.
+        raise RuntimeError("it was cancelled from within") from None
 
 
 def as_text(tool: Tool, value: object) -> str:

@@ -38,6 +38,10 @@ class Requested:
     summary_of: int = 0
     """If set, this request only asks for a summary of that many turns."""
 
+    @property
+    def reservation(self) -> Usage:
+        return Usage(self.reserved_tokens - self.max_output, self.max_output)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Replied:
@@ -130,9 +134,7 @@ class Stop(Exception):
 
 
 def to_json(step: Step) -> Json:
-    data: Json = _adapter(step.kind).dump_python(step, exclude_defaults=True)
-    if data.get("retry_at"):
-        data["retry_at"] = data["retry_at"].isoformat()
+    data: Json = _adapter(step.kind).dump_python(step, mode="json", exclude_defaults=True)
     return data
 
 

@@ -1,27 +1,21 @@
 """Chat completions: what most servers speak, each a little differently."""
 
-from __future__ import annotations
-
 import contextlib
-import functools
 import json
 import re
 from collections.abc import Sequence
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field
 
 from allswell.models import prices, wire
-from allswell.models.sdk import SdkModel
+from allswell.models.base import HttpModel
 from allswell.protocols.context import Context, Finding
 from allswell.protocols.model import Entry, ModelError, Reply, Request, ToolCall, Usage
 from allswell.protocols.settings import Secret, Url
 from allswell.text import Json, compact
-
-if TYPE_CHECKING:
-    from openai import AsyncOpenAI
 
 # Servers that reason between tool calls want these back: DeepSeek, Ollama and vLLM, OpenRouter.
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details")
@@ -29,27 +23,20 @@ _OPENAI_REASONER = re.compile(r"o\d|gpt-([5-9]|\d\d(?!-turbo))")
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 
 
-@functools.cache
-def _client_class() -> type[AsyncOpenAI]:
-    from openai import AsyncOpenAI
-
-    class Client(AsyncOpenAI):
-        @property
-        def default_headers(self) -> Json:
-            """The SDK's own hold OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and more, which are for OpenAI alone."""
-            return {"accept": "application/json", "content-type": "application/json"}
-
-    return Client
-
-
-class CompatibleModel(SdkModel):
+class CompatibleModel(HttpModel):
     """Any server that speaks OpenAI's chat completions, such as vLLM, llama.cpp, OpenRouter or Groq."""
 
-    base_url: Url = Field(description="The API root, such as `http://localhost:8000/v1`.")
+    base_url: Url = Field(
+        description="The API root, such as `http://localhost:8000/v1`. By default `$OPENAI_BASE_URL`."
+    )
     api_key: Secret | None = Field(None, description="If the server wants one. No variable is read by default.")
 
     _call_path = "/chat/completions"
     _valid_id = r".{1,40}"
+
+    @classmethod
+    def variables(cls) -> dict[str, str]:
+        return {"base_url": "OPENAI_BASE_URL"}
 
     def encode(self, request: Request) -> bytes:
         # Local servers honour only the old name, and OpenAI's reasoning models refuse it.
@@ -112,9 +99,6 @@ class CompatibleModel(SdkModel):
             if calls and (reasoning or signed)
             else None,
         )
-
-    def _client(self, context: Context) -> AsyncOpenAI:
-        return _client_class()(**self._options(context), admin_api_key="")
 
     def _listing(self) -> prices.Listing | None:
         if self.price or _LOOPBACK.fullmatch(urlsplit(self.base_url).hostname or ""):
@@ -195,7 +179,7 @@ class OllamaModel(CompatibleModel):
     async def _real_context(self, context: Context) -> int | None:
         """Known only while the model is loaded, and only where no proxy hides Ollama's own API."""
         with contextlib.suppress(ModelError, LookupError, TypeError, ValueError):
-            loaded = json.loads(await self._exchange(context, f"{self.base_url.removesuffix('/v1')}/api/ps"))
+            loaded = json.loads(await self._exchange(context, "/../api/ps"))
             for model in loaded["models"]:
                 if model["name"] in (self._model, f"{self._model}:latest"):
                     return int(model["context_length"])

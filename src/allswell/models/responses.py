@@ -1,23 +1,19 @@
 """OpenAI's Responses API, with nothing stored at OpenAI."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+import os
 
 from pydantic import Field
 
 from allswell.models import prices, wire
-from allswell.models.sdk import SdkModel
-from allswell.protocols.context import Context
+from allswell.models.base import HttpModel
 from allswell.protocols.model import Entry, Reply, Request, ToolCall
 from allswell.protocols.settings import Secret, Url
 from allswell.text import Json
 
-if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+_ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
 
-class OpenAIModel(SdkModel):
+class OpenAIModel(HttpModel):
     """A model of OpenAI's, through the Responses API."""
 
     base_url: Url = Field("https://api.openai.com/v1", description="By default `$OPENAI_BASE_URL`, or else OpenAI's.")
@@ -87,10 +83,9 @@ class OpenAIModel(SdkModel):
             native={"model": self.name, "output": output} if needed else None,
         )
 
-    def _client(self, context: Context) -> AsyncOpenAI:
-        from openai import AsyncOpenAI
-
-        return AsyncOpenAI(**self._options(context))
+    def _headers(self) -> dict[str, str]:
+        account = {header: value for header, name in _ACCOUNT_HEADERS.items() if (value := os.environ.get(name))}
+        return super()._headers() | account
 
     def _listing(self) -> prices.Listing | None:
         return prices.find(self._model, provider="openai")

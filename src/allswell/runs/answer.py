@@ -1,5 +1,6 @@
 """`task` mode: one task, whose answer is delivered if the agent has somewhere to deliver it."""
 
+import json
 from datetime import datetime
 
 from pydantic import BaseModel
@@ -98,7 +99,7 @@ def _answer(text: str, history: History, shape: type[BaseModel] | None) -> str:
     """A typed answer is one line of JSON."""
     if shape is None:
         return text
-    return " ".join(text.splitlines()) if text else compact(history.conclusions()[-1].value)
+    return compact(json.loads(text) if text else history.conclusions()[-1].value)
 
 
 class FinalAnswer(TypedTool, OwnTool):

@@ -19,6 +19,7 @@ from allswell.loop.steps import Started, Stopped
 from allswell.loop.task import Task
 from allswell.protocols.context import Context
 from allswell.protocols.tool import BadArguments, Tool, ToolContext, ToolEntry, ToolOptions
+from allswell.redaction import redact_credentials
 from allswell.runs import prompts
 from allswell.runs.effects import TaskEffects
 from allswell.runs.items import item_of
@@ -84,9 +85,8 @@ async def run(work: Work, row: TaskRow, owners_tools: Sequence[Tool], brief: Bri
     tools = toolbox(scope, owners_tools, brief.own_tools, items)
 
     def start() -> Started:
-        return Started(
-            system=prompts.system(agent), prompt=brief.prompt(), tools=schemas(tools), must_call=brief.must_call
-        )
+        system = redact_credentials(prompts.system(agent))
+        return Started(system=system, prompt=brief.prompt(), tools=schemas(tools), must_call=brief.must_call)
 
     journal = Journal(scope.lock, scope.runtime.clock, row.pk, start, functools.partial(_emit, work))
     subject = list(items.values()) if agent.mode == "each" else []
