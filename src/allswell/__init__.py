@@ -7,13 +7,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from allswell import network
     from allswell.api import Agent
+    from allswell.connectors.layout import PLAIN, Markup, split
     from allswell.errors import AllswellError, NotSent, Unreadable, UsageError
     from allswell.loop.task import Call, Decision
     from allswell.protocols.context import Context, Finding
     from allswell.protocols.destination import Destination, Found, Message, Parcel
     from allswell.protocols.model import Model, ModelError, Reply, Request, ToolCall, Usage
-    from allswell.protocols.settings import Duration, Secret
+    from allswell.protocols.settings import Duration, Secret, Url
     from allswell.protocols.source import Item, Reading, Source, Unparsable
     from allswell.protocols.tool import BadArguments, Tool, ToolContext, ToolOptions
     from allswell.runs.approvals import PendingAction
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from allswell.tools.function import tool
 
 __all__ = [
+    "PLAIN",
     "Agent",
     "AllswellError",
     "BadArguments",
@@ -34,6 +37,7 @@ __all__ = [
     "Finding",
     "Found",
     "Item",
+    "Markup",
     "Message",
     "Model",
     "ModelError",
@@ -52,19 +56,23 @@ __all__ = [
     "ToolOptions",
     "Unparsable",
     "Unreadable",
+    "Url",
     "Usage",
     "UsageError",
+    "network",
+    "split",
     "tool",
 ]
 
 _MODULES = {
     "api": "Agent",
+    "connectors.layout": "Markup PLAIN split",
     "errors": "AllswellError NotSent Unreadable UsageError",
     "loop.task": "Call Decision",
     "protocols.context": "Context Finding",
     "protocols.destination": "Destination Found Message Parcel",
     "protocols.model": "Model ModelError Reply Request ToolCall Usage",
-    "protocols.settings": "Duration Secret",
+    "protocols.settings": "Duration Secret Url",
     "protocols.source": "Item Reading Source Unparsable",
     "protocols.tool": "BadArguments Tool ToolContext ToolOptions",
     "runs.approvals": "PendingAction",
@@ -75,6 +83,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "network":
+        return importlib.import_module("allswell.network")
     for module, names in _MODULES.items():
         if name in names.split():
             return getattr(importlib.import_module(f"allswell.{module}"), name)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     import httpx2
 
+__all__ = ["cause_of", "read", "retry_after", "write"]
+
 MAX_RESPONSE_BYTES = 20_000_000
 _PORTS = {"http": 80, "https": 443}
 

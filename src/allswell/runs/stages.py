@@ -1,5 +1,6 @@
 """One run, under its lock: gate, loop, outbox, settle. Starting it and carrying it on are the same call."""
 
+import asyncio
 import contextlib
 from datetime import timedelta
 
@@ -44,7 +45,7 @@ async def execute(
             await delivery.deliver(scope, run, at_once=at_once, waited=plan.revisions)
         with scope.lock.write() as tx:
             return _conclude(work, tx, plan, outbox.of_run(tx, run.pk), coverage)
-    except Interrupted:
+    except (Interrupted, asyncio.CancelledError):
         with contextlib.suppress(StoreError), scope.lock.write() as tx:
             tx.change(run, progress=recovery.STOPPED_ON_PURPOSE, seconds=work.meter.seconds)
         raise
