@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 Part = str | tuple[str, str]
 """Text, or text and a style such as `bold`, `dim`, `red`, `yellow`, `green` or `cyan`."""
+Cell = Part | list[Part]
 
 _GAP, _NARROWEST = 2, 24
 _CALM = {"done": "green", "quiet": "green", "idle": "green", "skipped": "dim", "running": "cyan"}
@@ -53,11 +54,11 @@ def heading(title: str) -> None:
     say((title, "bold"))
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Part]], *, indent: int = 0, right: Sequence[int] = ()) -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[Cell]], *, indent: int = 0, right: Sequence[int] = ()) -> None:
     """The last column may be long. `right` lists the columns of numbers, and `header` may be empty."""
     out = console()
     titles = [[(title.upper(), "dim") for title in header]] if header else []
-    cells = [[_text(_flat(cell)) for cell in row] for row in (*titles, *rows)]
+    cells = [[_cell(cell) for cell in row] for row in (*titles, *rows)]
     widths = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
     lines: list[Text] = []
     for row in cells:
@@ -67,7 +68,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Part]], *, indent: int 
             cell.pad_left(room if column in right else 0)
             if column < len(row) - 1:
                 start.append(cell).append(" " * (_GAP + (0 if column in right else room)))
-        if out.is_terminal and out.width - start.cell_len < min(_NARROWEST, row[-1].cell_len):
+        if out.is_terminal and row[-1].cell_len and out.width - start.cell_len < min(_NARROWEST, row[-1].cell_len):
             lines += [start, *_hanging(out, _text(" " * (indent + _GAP)), row[-1])]
         else:
             lines += _hanging(out, start, row[-1])
@@ -155,8 +156,10 @@ def clean_stdout(as_json: bool) -> Iterator[None]:
         yield
 
 
-def _flat(part: Part) -> Part:
-    return one_line(part) if isinstance(part, str) else (one_line(part[0]), part[1])
+def _cell(cell: Cell) -> Text:
+    text = _text(*(cell if isinstance(cell, list) else [cell]))
+    text.plain = text.plain.replace("\n", " ").replace("\t", " ")
+    return text
 
 
 def _text(*parts: Part) -> Text:

@@ -1,1 +1,249 @@
+"""Commands that show what agents have done and will do, and `pause` and `resume`. Looking creates no state."""
 
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from allswell.cli import display, glance, listings
+from allswell.cli.base import HomeOption, JsonOption, app, print_json, runtime_for
+from allswell.cli.display import ago, say, table
+from allswell.clock import Clock
+from allswell.errors import UsageError
+from allswell.text import shorten, visible
+
+if TYPE_CHECKING:
+    from allswell.agent.home import Home
+    from allswell.runs.runtime import Runtime
+    from allswell.store.transaction import Transaction
+    from allswell.views.status import Files
+
+OneOrAll = Annotated[str | None, typer.Argument(metavar="[AGENT]", help="An agent's name. By default, all.")]
+One = Annotated[str, typer.Argument(metavar="AGENT", help="An agent's name.")]
+Limit = Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="Show at most this many.")]
+
+FOLLOW_EVERY = 0.5
+
+
+@app.command()
+def status(agent: OneOrAll = None, home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Show every agent at a glance. Exits 1 when something needs a person."""
+    from allswell.views import status as view
+
+    with _opened(home) as (place, runtime):
+        files, name = _files(place), _named(place, runtime, agent) if agent else None
+        if runtime:
+            found = view.status(runtime, files, name, recent=30 if as_json else glance.STRIP)
+        else:
+            found = view.before_first_run(files, _now(runtime), name)
+    if as_json:
+        print_json(dataclasses.asdict(found))
+    else:
+        glance.show(found, alone=name is not None)
+    raise typer.Exit(0 if found.ok else 1)
+
+
+@app.command()
+def runs(agent: OneOrAll = None, limit: Limit = 20, home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """List the latest runs, newest first."""
+    from allswell.views.runs import RunPage, run_page
+
+    with _opened(home) as (place, runtime):
+        name, now = _named(place, runtime, agent) if agent else None, _now(runtime)
+        with _reading(runtime, as_json) as tx:
+            page = run_page(tx, name, limit=limit) if tx else RunPage([], None)
+    if as_json:
+        print_json([run.to_json() for run in page.runs])
+    elif runtime:
+        listings.runs(page, name, now)
+
+
+@app.command()
+def why(
+    text: Annotated[list[str], typer.Argument(metavar="TEXT_OR_URL", help="An item's link, or words from it.")],
+    limit: Limit = 20,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Tell what became of an item: reported, handled, skipped, ignored, resolved, parked or still pending."""
+    from allswell.views import why as view
+    from allswell.views.status import specs_of
+
+    with _opened(home) as (place, runtime):
+        specs, now = specs_of(_files(place)), _now(runtime)
+        with _reading(runtime, as_json) as tx:
+            found = view.why(tx, specs, " ".join(text), now, limit=limit)
+    if as_json:
+        print_json(dataclasses.asdict(found))
+    elif runtime:
+        listings.why(found, now)
+
+
+@app.command()
+def schedule(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The agent file.")],
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="ISO", help="List times after this. Without an offset, in its zone.")
+    ] = None,
+    number: Annotated[int, typer.Option("--count", min=1, max=10_000, metavar="N", help="How many times.")] = 5,
+    as_json: JsonOption = False,
+) -> None:
+    """Say an agent's schedule in words, and list its next times."""
+    from allswell.agent.load import load_file
+    from allswell.agent.schedule import BadSchedule
+
+    with display.clean_stdout(as_json):
+        agent = load_file(file)
+    now, times = _now(None), list[datetime]()
+    try:
+        moment = now if start is None else datetime.fromisoformat(start.strip().upper())
+        moment = moment if moment.tzinfo else moment.replace(tzinfo=agent.zone)
+        while agent.slots and len(times) < number:
+            moment = agent.slots.after(moment)
+            times.append(moment.astimezone(agent.zone))
+    except (ValueError, OverflowError, BadSchedule):
+        problem = "the times run past the calendar" if times else f"`{shorten(start or '', 60)}` is not a usable time"
+        raise UsageError(visible(f"{problem}; write --from as 2026-10-25 or 2026-10-25T07:30+02:00")) from None
+    if as_json:
+        print_json(times)
+    elif agent.slots is None:
+        say(f"{agent.name} has no `schedule` and no `every`: it runs when it is asked, or when an event arrives.")
+    else:
+        say((agent.slots.in_words(), "bold"))
+        clock = "%H:%M:%S %Z" if agent.every else "%H:%M %Z"
+        table((), [(f"{time:%a %Y-%m-%d}", f"{time:{clock}}", (ago(time, now), "dim")) for time in times], indent=2)
+
+
+@app.command()
+def budget(agent: OneOrAll = None, home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Show spend against each budget, and suggest a limit for one run from real runs."""
+    from allswell.views.budget import budgets
+    from allswell.views.status import specs_of
+
+    with _opened(home) as (place, runtime):
+        files, name = _files(place), _named(place, runtime, agent) if agent else None
+        specs = [place.load(name)] if name else list(specs_of(files).values())
+        for broken in (file for file in files if isinstance(file, UsageError) and not name):
+            say((f"Left out: {broken}", "yellow"), err=True)
+        with _reading(runtime, as_json) as tx:
+            found = budgets(tx, specs, _now(runtime))
+    if as_json:
+        print_json(dataclasses.asdict(found))
+    else:
+        listings.budgets(found)
+
+
+@app.command()
+def pause(agent: One, home: HomeOption = None) -> None:
+    """Skip an agent's slots and send only its notices. Its events are kept, and `run` still runs it."""
+    name = _set_paused(home, agent, True)
+    say(f"{name} is paused. A run that is under way goes on; ", (f"allswell resume {name}", "cyan"), " undoes this.")
+
+
+@app.command()
+def resume(agent: One, home: HomeOption = None) -> None:
+    """Let a paused agent run again."""
+    say(f"{_set_paused(home, agent, False)} is not paused, and goes on from its bookmarks with its next run.")
+
+
+@app.command()
+def events(
+    agent: OneOrAll = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing new events. With --json, one object a line.")
+    ] = False,
+    limit: Limit = 50,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the event log: runs, sends, decisions and incidents, oldest first."""
+    import asyncio
+
+    from allswell.views.events import EventLog
+
+    with _opened(home) as (place, runtime):
+        log = EventLog(_named(place, runtime, agent) if agent else None)
+        with _reading(runtime, as_json) as tx:
+            rows = log.latest(tx, _now(runtime), limit) if tx else []
+        if as_json and not follow:
+            print_json([listings.event_json(row) for row in rows])
+            return
+        listings.events(rows, as_json)
+        if runtime and not rows and not follow:
+            say("There are no events.")
+        with contextlib.suppress(KeyboardInterrupt):
+            while runtime and follow:
+                asyncio.run(runtime.clock.sleep(FOLLOW_EVERY))
+                with runtime.database.read() as tx:
+                    rows = log.since_last(tx, runtime.clock.now())
+                listings.events(rows, as_json)
+
+
+@contextlib.contextmanager
+def _opened(option: Path | None) -> Iterator[tuple[Home, Runtime | None]]:
+    """There is no runtime for a home that has no state yet."""
+    from allswell.agent.home import Home
+    from allswell.store.database import NoState
+
+    home = Home.find(option)
+    with contextlib.ExitStack() as stack:
+        try:
+            runtime = stack.enter_context(runtime_for(home, create=False))
+        except NoState:
+            runtime = None
+        yield home, runtime
+
+
+@contextlib.contextmanager
+def _reading(runtime: Runtime | None, as_json: bool) -> Iterator[Transaction | None]:
+    with runtime.database.read() if runtime else contextlib.nullcontext() as tx:
+        yield tx
+    if runtime is None:
+        say(glance.NO_STATE, err=as_json)
+
+
+def _now(runtime: Runtime | None) -> datetime:
+    return (runtime.clock if runtime else Clock()).now()
+
+
+def _files(home: Home) -> Files:
+    # Loading imports the owner's code, which may print.
+    with display.clean_stdout(True):
+        return home.load_all()
+
+
+def _named(home: Home, runtime: Runtime | None, written: str) -> str:
+    """The agent that has this name in the state or in a file. Its file's name will do, in any letter case."""
+    from allswell.agent.problems import suggest
+    from allswell.store.runs import all_agents
+    from allswell.views.status import known_agents
+
+    with runtime.database.read() if runtime else contextlib.nullcontext() as tx:
+        states = {row.name: row for row in all_agents(tx)} if tx else {}
+    if written in states:
+        return written
+    known = known_agents(_files(home), states)
+    wanted = Path(written).name.casefold()
+    close = [each.name for each in known if wanted in (each.name.casefold(), (each.file or "").casefold())]
+    if written in close or len(close) == 1:
+        return written if written in close else close[0]
+    fix = suggest(written, [each.name for each in known]) if known else "pass --home, or run `allswell init`"
+    raise UsageError(visible(f"no agent is named `{shorten(written, 80)}` in {home.path}; {fix}"))
+
+
+def _set_paused(option: Path | None, written: str, paused: bool) -> str:
+    from allswell.runs.approvals import local_user
+    from allswell.runs.control import set_paused
+
+    with _opened(option) as (home, runtime):
+        name = _named(home, runtime, written)
+    if runtime or paused:
+        with runtime_for(home) as runtime:
+            set_paused(runtime, name, paused, local_user())
+    return name

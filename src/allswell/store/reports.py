@@ -3,11 +3,12 @@
 The exception is `items_holding`, which searches text.
 """
 
+import functools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Table, bindparam, func, select, tuple_
+from sqlalchemy import ColumnElement, Executable, Table, bindparam, func, select, tuple_
 
 from allswell.outcomes import Outcome
 from allswell.store.rows import UNSETTLED, CursorRow, EventRow, ItemRow, ItemState, RunRow
@@ -40,16 +41,15 @@ class Tally:
     after: datetime
 
 
-def _back_from(table: Table) -> ColumnElement[bool]:
-    # A range rather than `agent = ?`, with which PostgreSQL would walk back through the rows of all agents.
+@functools.cache
+def _back_from(table: Table, is_postgres: bool, *columns: str) -> Executable:
+    """The `most` rows of an `agent` that come `before` a pk, newest first."""
     agent, before = bindparam("agent", type_=table.c.agent.type), bindparam("before", type_=table.c.pk.type)
-    return (tuple_(table.c.agent, table.c.pk) < tuple_(agent, before)) & (table.c.agent >= agent)
-
-
-_RUNS_OF_AGENT = (
-    runs.select().where(_back_from(runs)).order_by(runs.c.agent.desc(), runs.c.pk.desc()).limit(bindparam("most"))
-)
-_MARKS = _RUNS_OF_AGENT.with_only_columns(runs.c.id, runs.c.outcome, runs.c.started_at)
+    # Given `agent = ?`, PostgreSQL would walk back through the rows of all agents. SQLite cannot seek to the pair.
+    pair = (tuple_(table.c.agent, table.c.pk) < tuple_(agent, before), table.c.agent >= agent)
+    query = select(*(table.c[name] for name in columns or table.c.keys()))
+    query = query.where(*(pair if is_postgres else (table.c.agent == agent, table.c.pk < before)))
+    return query.order_by(table.c.agent.desc(), table.c.pk.desc()).limit(bindparam("most"))
 
 
 def _of(table: Table, agent: str | None) -> ColumnElement[bool]:
@@ -59,14 +59,15 @@ def _of(table: Table, agent: str | None) -> ColumnElement[bool]:
 
 def marks(tx: Transaction, agent: str, most: int) -> list[RunMark]:
     """Newest first."""
-    return [RunMark(*row) for row in tx.execute(_MARKS, agent=agent, before=_END, most=most)]
+    query = _back_from(runs, tx.is_postgres, "id", "outcome", "started_at")
+    return [RunMark(*row) for row in tx.execute(query, agent=agent, before=_END, most=most)]
 
 
 def runs_before(tx: Transaction, agent: str | None, before: int | None, most: int) -> list[RunRow]:
     """Newest first."""
     before = _END if before is None else max(0, min(before, _END))
     if agent is not None:
-        return tx.all(RunRow, _RUNS_OF_AGENT, agent=agent, before=before, most=most)
+        return tx.all(RunRow, _back_from(runs, tx.is_postgres), agent=agent, before=before, most=most)
     return tx.all(RunRow, runs.select().where(runs.c.pk < before).order_by(runs.c.pk.desc()).limit(most))
 
 
@@ -139,8 +140,7 @@ def events_before(tx: Transaction, agent: str | None, most: int) -> list[EventRo
     """The latest, oldest first."""
     if agent is None:
         return tx.all(EventRow, events.select().order_by(events.c.pk.desc()).limit(most))[::-1]
-    query = events.select().where(_back_from(events)).order_by(events.c.agent.desc(), events.c.pk.desc()).limit(most)
-    return tx.all(EventRow, query, agent=agent, before=_END)[::-1]
+    return tx.all(EventRow, _back_from(events, tx.is_postgres), agent=agent, before=_END, most=most)[::-1]
 
 
 def events_after(tx: Transaction, after: int, also: Collection[int]) -> list[EventRow]:

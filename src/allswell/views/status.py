@@ -94,7 +94,7 @@ def status(runtime: Runtime, files: Files, agent: str | None = None, *, recent: 
         running = _grouped(reports.running(tx), lambda row: row.agent)
         runners, found = _runners(runtime, tx, specs, agent)
         agents = []
-        for known in _known(files, states, agent):
+        for known in known_agents(files, states, agent):
             name, spec, state = known.name, specs.get(known.name), states.get(known.name)
             number = sum(source.parked for source in read.get(name, ()))
             parked = reports.parked(tx, name, PARKED_SHOWN_ALONE if agent else PARKED_SHOWN) if number else []
@@ -134,7 +134,7 @@ def before_first_run(files: Files, now: datetime, agent: str | None = None) -> S
         dataclasses.replace(
             known, next_run=_next_run(specs.get(known.name), None, None, now), sources=read.get(known.name, [])
         )
-        for known in _known(files, {}, agent)
+        for known in known_agents(files, {}, agent)
     ]
     found = [concern for shown in agents for concern in _of_file(shown, specs.get(shown.name))]
     return _whole(now, agents, found, [], None, has_state=False)
@@ -158,7 +158,7 @@ def _whole(
     return Status(ok=ok, at=now, has_state=has_state, last_tick=tick, concerns=found, agents=agents, runners=runners)
 
 
-def _known(files: Files, states: dict[str, AgentRow], only: str | None) -> list[AgentStatus]:
+def known_agents(files: Files, states: dict[str, AgentRow], only: str | None = None) -> list[AgentStatus]:
     """Every agent that has a file or state. A broken file goes by the name that it had when it last loaded."""
     kept = {name: state.last_good or {} for name, state in states.items()}
     known = {
