@@ -25,6 +25,8 @@ Value = str | int | bool | Variable | Sequence[str]
 class Draft:
     lines: list[str] = field(default_factory=list)
     variables: dict[str, Variable] = field(default_factory=dict)
+    apps: list[str] = field(default_factory=list)
+    """How to create the apps that some of the tokens come from."""
     steps: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     """By name, the agent's first."""

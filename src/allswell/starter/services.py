@@ -63,7 +63,7 @@ def _read_slack(draft: Draft, answers: Answers) -> None:
     draft.key("channel", answers.slack)
     draft.key("token", Variable("SLACK_READ_TOKEN", "the bot token (xoxb-...) of the Slack app that reads"))
     _me(draft, answers.slack_me, "U042", "your member id: mentions of you are always reported")
-    draft.steps.append(_SLACK_APP.format("reads", "each channel", apps.link("read", private=answers.slack_private)))
+    draft.apps.append(_SLACK_APP.format("reads", "each channel", apps.link("read", private=answers.slack_private)))
 
 
 def _read_github(draft: Draft, answers: Answers) -> None:
@@ -130,11 +130,9 @@ def _to_slack(draft: Draft, answers: Answers, channel: str) -> None:
     draft.key("channel", _needed(channel, "slack", "#digest"), "a channel, or your member id for a direct message")
     draft.key("token", Variable("SLACK_POST_TOKEN", "the bot token (xoxb-...) of the Slack app that posts"))
     needs = {"private": answers.slack_private, "direct": re.fullmatch(r"[UW][A-Z0-9]+", channel) is not None}
-    draft.steps.append(_SLACK_APP.format("posts", "its channel", apps.link("post", **needs)))
+    draft.apps.append(_SLACK_APP.format("posts", "its channel", apps.link("post", **needs)))
     if answers.slack:
-        draft.steps[-1] += (
-            f"\nOr create one app that does both, and give its token twice:\n{apps.link('both', **needs)}"
-        )
+        draft.apps[-1] += f"\nOr create one app that does both, and give its token twice:\n{apps.link('both', **needs)}"
 
 
 def _to_mail(draft: Draft, answers: Answers, address: str) -> None:

@@ -1,0 +1,192 @@
+"""Tries out everything that an agent depends on. It sends nothing, pays for nothing and stores nothing."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from allswell.agent import permissions
+from allswell.agent.home import Home
+from allswell.agent.load import AgentFileError, load_file
+from allswell.agent.spec import AgentSpec
+from allswell.clock import Clock
+from allswell.errors import Cause, Unreadable, UsageError, describe
+from allswell.protocols.context import Context, Finding
+from allswell.protocols.destination import Destination
+from allswell.protocols.model import Model, Usage
+from allswell.protocols.source import Source, Unparsable
+from allswell.protocols.tool import Tool, ToolEntry
+from allswell.redaction import redact
+from allswell.starter import exposure, state
+from allswell.starter.findings import failure
+from allswell.text import one_line, plain
+from allswell.threads import in_thread
+
+SECONDS_FOR_A_CHECK = 60.0
+AGENTS_AT_ONCE = 8
+
+_FIXES: dict[Cause, str] = {
+    "credentials": "renew its token or password",
+    "access": "give its token or user the right to read this",
+    "missing": "check the name or address in the agent file",
+    "rate_limit": "wait a little, then try again",
+    "unreachable": "check the address, the network, and that the service is up",
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    agent: str | None
+    """None for what concerns the whole home."""
+    check: str
+    level: str
+    text: str
+    fix: str
+
+
+async def examine(home: Home, file: Path | None, clock: Clock) -> list[Check]:
+    """Of one agent file, or of all in the home."""
+    loaded = home.load_all() if file is None else [_load(file)]
+    if not loaded:
+        raise UsageError(f"{home.path} has no agent files; run `allswell init`, or pass --home")
+    agents = [agent for agent in loaded if isinstance(agent, AgentSpec)]
+    turn = asyncio.Semaphore(AGENTS_AT_ONCE)
+
+    async def one(agent: AgentSpec | AgentFileError) -> list[Check]:
+        if isinstance(agent, AgentFileError):
+            return _checks(agent.path.stem if agent.path else None, "file", _file_problems(agent, home))
+        async with turn:
+            return await _agent(agent, clock)
+
+    stored = in_thread(lambda: state.examine(home, agents, clock))
+    by_agent, (database, runners) = await asyncio.gather(asyncio.gather(*map(one, loaded)), stored)
+    checks: list[Check] = []
+    for agent, found in zip(loaded, by_agent, strict=True):
+        checks += found
+        if isinstance(agent, AgentSpec):
+            checks += _checks(agent.name, "runner", runners.get(agent.name, []))
+    return checks + _checks(None, "database", [database]) + _checks(None, "secrets", exposure.of_dotenv(home.path))
+
+
+def _load(file: Path) -> AgentSpec | AgentFileError:
+    try:
+        return load_file(file)
+    except AgentFileError as error:
+        return error
+
+
+def _file_problems(error: AgentFileError, home: Home) -> list[Finding]:
+    findings = []
+    for line in str(error).replace(f"{home.path}/", "").splitlines():
+        if unset := re.search(r"(model: )?\$(\w+) is not set;", line):
+            fix = f"put {unset[2]}=... in {home.path / '.env'}"
+            fix += "; without a key, set `model` to ollama:NAME, or in a digest to none" if unset[1] else ""
+            findings.append(Finding("fail", f"${unset[2]} is not filled in yet", fix))
+        else:
+            findings.append(failure(line, "mend the file"))
+    return list(dict.fromkeys(findings))
+
+
+async def _agent(agent: AgentSpec, clock: Clock) -> list[Check]:
+    when = agent.slots.in_words() if agent.slots else "no schedule"
+    checks = _checks(agent.name, "file", [Finding("ok", f"valid; {agent.mode} mode; {when[0].lower()}{when[1:]}")])
+    checks += _checks(agent.name, "secrets", exposure.of_file(agent.path) if agent.path else [])
+
+    def context() -> Context:
+        """One for each check, so that a server which hangs while closing holds up no other."""
+        return Context(agent.name, agent.home, clock, lambda: permissions.allowlist(agent), agent.zone)
+
+    work: dict[str, Awaitable[Sequence[Finding]]] = {"model": _model(context(), agent.model)}
+    if agent.fallback:
+        work["fallback"] = _model(context(), agent.fallback)
+    work |= {f"source {name}": _source(context(), source) for name, source in agent.sources.items()}
+    work |= {f"deliver {name}": _destination(context(), to) for name, to in agent.deliver.items()}
+    if agent.alerts and not any(agent.alerts is to for to in agent.deliver.values()):
+        work["alerts"] = _destination(context(), agent.alerts)
+    work |= {f"tool {number}": _tools(context(), agent, entry) for number, entry in enumerate(agent.tools, 1)}
+    for name, findings in zip(work, await asyncio.gather(*map(_bounded, work.values())), strict=True):
+        checks += _checks(agent.name, name, findings)
+    return checks
+
+
+async def _bounded(check: Awaitable[Sequence[Finding]]) -> Sequence[Finding]:
+    try:
+        async with asyncio.timeout(SECONDS_FOR_A_CHECK):
+            return await check
+    except TimeoutError:
+        return [Finding("fail", f"no answer within {SECONDS_FOR_A_CHECK:g} seconds", _FIXES["unreachable"])]
+    except Exception as error:  # A connector or tool may raise anything.
+        return [_explained(error)]
+
+
+def _explained(error: Exception) -> Finding:
+    cause = error.cause if isinstance(error, Unreadable) else "other"
+    return failure(describe(error), _FIXES.get(cause, "check its settings in the agent file"))
+
+
+async def _model(context: Context, model: Model | None) -> list[Finding]:
+    if model is None:
+        return [Finding("ok", "none: editions are written by rule, at no cost")]
+    async with context:
+        findings = [*await model.diagnose(context)]
+    # Priced on a small call, since some models cost more above a certain length.
+    read, written = model.cost(Usage(1000, 0)), model.cost(Usage(0, 1000))
+    if read is None or written is None:
+        fix = "to limit dollars too, add `price: {input: ..., output: ...}` to the model, per million tokens"
+        return [*findings, Finding("warn", "its price is not known, so only token limits hold", fix)]
+    return [*findings, Finding("ok", f"a million tokens cost ${read * 1000:.2f} in and ${written * 1000:.2f} out")]
+
+
+async def _source(context: Context, source: Source) -> list[Finding]:
+    async with context:
+        findings = [*await source.diagnose(context)]
+        # A second refused login would say nothing new, and may lock the account.
+        if not any(finding.level == "fail" for finding in findings):
+            for target in source.targets():
+                findings += await _trial_read(context, source, target)
+    return findings
+
+
+async def _trial_read(context: Context, source: Source, target: str) -> list[Finding]:
+    """A first read whose items and cursor are thrown away."""
+    what = f"a trial read of {target}" if len(source.targets()) > 1 else "a trial read"
+    try:
+        reading = await source.read(context, target, None, context.clock.now() - source.lookback)
+    except Unreadable as error:
+        found = _explained(error)
+        return [Finding("fail", f"{what} failed: {found.text}", found.fix)]
+    count = len(reading.items)
+    findings = [Finding("ok", f"{what} found {count:,} item{'s' * (count != 1)}")]
+    if reading.incomplete:
+        stopped = f"it stopped early: {describe(reading.incomplete)}"
+        findings.append(failure(stopped, "later runs read the rest; shorten `lookback` to start smaller", "warn"))
+    if bad := [item for item in reading.items if isinstance(item, Unparsable)]:
+        unread = f"{len(bad):,} of them cannot be read, such as {bad[0].id}: {bad[0].reason}"
+        findings.append(Finding("warn", unread, "mend them at the source, or a run will park them"))
+    return findings + [
+        failure(text, "see to it at the source", "warn") for text in (reading.gap, *reading.warnings) if text
+    ]
+
+
+async def _destination(context: Context, destination: Destination) -> Sequence[Finding]:
+    async with context:
+        return await destination.diagnose(context) or [Finding("ok", "valid; only a message can show more")]
+
+
+async def _tools(context: Context, agent: AgentSpec, entry: Tool | ToolEntry) -> list[Finding]:
+    async with context:
+        tools = await entry.open(context) if isinstance(entry, ToolEntry) else [entry]
+    permissions.refuse_risk(agent, tools)
+    levels = {tool: permissions.approval_of_tool(agent, tool.options).level for tool in tools}
+    return [Finding("ok", f"{tool.name} is ready ({tool.options.effect}, {levels[tool]})") for tool in tools]
+
+
+def _checks(agent: str | None, name: str, findings: Sequence[Finding]) -> list[Check]:
+    def safe(text: str) -> str:
+        return plain(one_line(redact(text)))
+
+    return [
+        Check(agent and safe(agent), name, finding.level, safe(finding.text), safe(finding.fix))
+        for finding in dict.fromkeys(findings)
+    ]
