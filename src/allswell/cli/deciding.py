@@ -1,1 +1,272 @@
+"""What a person decides: approvals, unclear sends, parked items, and how far to trust an action."""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from allswell.cli import display
+from allswell.cli.base import HomeOption, JsonOption, app, print_json, runtime_for
+from allswell.cli.payloads import inline, show
+from allswell.errors import UsageError
+from allswell.text import cut, one_line
+
+if TYPE_CHECKING:
+    from allswell.agent.home import Home
+    from allswell.agent.spec import AgentSpec
+    from allswell.runs.runtime import Runtime
+    from allswell.store.rows import EffectRow, ItemRow
+
+AgentArgument = Annotated[str | None, typer.Argument(metavar="[AGENT]", help="By default, all agents.")]
+IdArgument = Annotated[str, typer.Argument(metavar="ID", help="As `allswell approvals` or `allswell status` gives it.")]
+HashOption = Annotated[
+    str | None, typer.Option("--hash", metavar="H", help="Decide only if the payload still has this hash.")
+]
+
+
+@contextmanager
+def state_of(option: Path | None) -> Iterator[tuple[Home, Runtime]]:
+    """A home that has never run gets an empty state that is not kept, since looking must not create one."""
+    import tempfile
+
+    from allswell.agent.home import Home
+    from allswell.runs.runtime import Runtime
+    from allswell.store.database import Database, NoState
+
+    home = Home.find(option)
+    with ExitStack() as stack:
+        try:
+            runtime = stack.enter_context(runtime_for(home, create=False))
+        except NoState:
+            if not home.files():
+                raise UsageError(f"{home.path} has no agent files and no state; pass --home") from None
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            runtime = stack.enter_context(Runtime(Database(f"sqlite:///{folder}/empty.db")))
+        yield home, runtime
+
+
+@app.command()
+def approvals(agent: AgentArgument = None, home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Show what waits for approval: exactly what will be sent or passed, and the item that led to it."""
+    from allswell.runs.approvals import pending
+    from allswell.store.rows import AgentRow
+
+    with display.clean_stdout(as_json), state_of(home) as (place, runtime):
+        now = runtime.clock.now()
+        with runtime.database.read() as tx:
+            is_known = agent is None or (agent.isprintable() and tx.get(AgentRow, agent) is not None)
+            actions = pending(tx, now, agent) if is_known else []
+        if agent and not is_known:
+            place.load(agent)  # A mistyped name must not read as an empty queue.
+    if as_json:
+        return print_json([action.to_json() for action in actions])
+    for action in actions:
+        show(action, now)
+    if actions:
+        display.say(f"{len(actions):,} waiting. Run `allswell approve ID [--edit]` or `allswell reject ID`.")
+    else:
+        display.say("Nothing waits for approval.")
+    return None
+
+
+@app.command()
+def approve(
+    id: IdArgument,
+    edit: Annotated[
+        bool, typer.Option("--edit", help="Change it first: in $EDITOR on a terminal, otherwise from standard input.")
+    ] = False,
+    shown: HashOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Carry out an action that waits, and go on with its run."""
+    import asyncio
+
+    from allswell.cli.editing import edit_of
+    from allswell.runs import approvals, edits
+
+    def decide(runtime: Runtime, row: EffectRow, agent: AgentSpec | None) -> EffectRow:
+        approvals.require_undecided(row, shown, runtime.clock.now())
+        with ExitStack() as stack:
+            text = None
+            if edit:
+                approvals.require_settings(row, agent)
+                text = stack.enter_context(edit_of(row.id, edits.editable(row), ".txt" if row.message else ".json"))
+            by = approvals.local_user()
+            return asyncio.run(approvals.approve(runtime, row.id, by=by, agent=agent, shown=row.hash, edit=text))
+
+    _decide(id, home, as_json, decide)
+
+
+@app.command()
+def reject(
+    id: IdArgument,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="The model is told this.")] = "",
+    shown: HashOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Turn down an action that waits or is held, and go on with its run."""
+    from allswell.runs import approvals
+
+    def decide(runtime: Runtime, row: EffectRow, agent: AgentSpec | None) -> EffectRow:
+        return approvals.reject(runtime, row.id, by=approvals.local_user(), shown=shown, reason=reason)
+
+    _decide(id, home, as_json, decide)
+
+
+@app.command()
+def resolve(
+    id: IdArgument,
+    sent: Annotated[bool, typer.Option("--sent", help="It did happen.")] = False,
+    not_sent: Annotated[bool, typer.Option("--not-sent", help="It did not happen, so do it now.")] = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say what became of a maybe_sent action, and go on with its run."""
+    from allswell.runs import approvals
+
+    if sent == not_sent:
+        raise UsageError("check at the receiver whether it happened, then give one of --sent and --not-sent")
+
+    def decide(runtime: Runtime, row: EffectRow, agent: AgentSpec | None) -> EffectRow:
+        return approvals.resolve(runtime, row.id, sent=sent, by=approvals.local_user())
+
+    _decide(id, home, as_json, decide, "Resolved")
+
+
+def _decide(
+    id: str,
+    option: Path | None,
+    as_json: bool,
+    decide: Callable[[Runtime, EffectRow, AgentSpec | None], EffectRow],
+    verb: str = "",
+) -> NoReturn:
+    """The agent's file is read first, so that a broken one leaves the decision still to be made."""
+    import asyncio
+
+    from allswell.runs import approvals, record, triggers
+    from allswell.views.trust import settings_of
+
+    with display.clean_stdout(as_json), state_of(option) as (home, runtime):
+        with runtime.database.read() as tx:
+            row = approvals.find(tx, id)
+        agent = settings_of(runtime, home, row.agent)
+        decided = decide(runtime, row, agent)
+        if agent:
+            asyncio.run(triggers.carry_on(runtime, agent, decided))
+        with runtime.database.read() as tx:
+            row = approvals.find(tx, id)
+        latest = triggers.run_of(runtime, row)
+        with runtime.database.read() as tx:
+            [run] = record.public(tx, [latest])
+
+    verb = verb or {"edited": "Edited and approved"}.get(row.decision or "") or (row.decision or "").capitalize()
+    if agent is None:
+        again = f" or run(..., run_id={run.id!r})" if latest.named else ""
+        fate = f"{row.agent} has no file here, so its own program acts on this, at its next tick(){again}"
+    else:
+        fate = _fate(row, is_untouched=row.revision == decided.revision)
+    display.say((f"{verb} {row.action} ({row.id})", "bold"), f": {fate}.", err=as_json)
+    display.finish_with(run, as_json)
+
+
+def _fate(row: EffectRow, is_untouched: bool) -> str:
+    if row.state == "confirmed":
+        return "it was done" if row.kind == "tool" else f"it was sent to {inline(row.recipient)}"
+    if row.state == "rejected":
+        return "it will not be carried out"
+    if row.state in ("sending", "maybe_sent"):
+        return f"it is not known whether it went through; check, then run `allswell resolve {row.id}`"
+    if row.state == "ready":
+        why = "another process is at work on this agent" if is_untouched else one_line(row.error)
+        return f"not done yet{why and f' ({why})'}; the next tick or run goes on with it"
+    return f"not carried out, because {one_line(row.error) or f'it was {row.state}'}"
+
+
+@app.command()
+def trust(agent: AgentArgument = None, home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Show each action's record of decisions, its level now, and the level that the record suggests."""
+    import asyncio
+
+    from allswell.views.trust import trust as view_of
+
+    with display.clean_stdout(as_json), state_of(home) as (place, runtime):
+        view = asyncio.run(view_of(runtime, place, agent))
+    if as_json:
+        print_json([action.to_json() for action in view.actions])
+    elif view.actions:
+        header = ("agent", "action", "level", "approved", "edited", "rejected", "days", "next")
+        rows: list[list[display.Part]] = []
+        for action in view.actions:
+            numbers = (action.approved, action.edited, action.rejected + action.vetoed, action.days)
+            advice = (action.advice, "green" if action.suggested else "dim")
+            rows.append([action.agent, action.action, action.level or "?", *map(str, numbers), advice])
+        display.table(header, rows, right=range(3, 7))
+    elif not view.problems:
+        display.say("No agent here has a destination or a tool that can ask for approval.")
+    for problem in view.problems:
+        display.say((problem, "red"), err=True)
+    raise typer.Exit(1 if view.problems else 0)
+
+
+@app.command()
+def retry(
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="ITEM...", help="Numbers from `allswell status`; with --all, an agent."),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every parked item, or every one of an agent.")] = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make parked items pending again, for the agent's next run."""
+    from allswell.runs import approvals, control
+    from allswell.views.trust import settings_of
+
+    if (everything and len(targets or ()) > 1) or not (everything or targets):
+        raise UsageError("give the numbers of parked items, or --all with at most one agent")
+    with display.clean_stdout(as_json), state_of(home) as (place, runtime):
+        agent = targets[0] if everything and targets else None
+        if agent:
+            settings_of(runtime, place, agent)
+        numbers = control.retriable(runtime, agent) if everything else _numbers(targets or [])
+        rows = control.retry(runtime, numbers, approvals.local_user())
+    _list_items(rows, "pending", "will be taken up by the next run", as_json)
+
+
+@app.command()
+def dismiss(
+    targets: Annotated[list[str], typer.Argument(metavar="ITEM...", help="Numbers from `allswell status`.")],
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """End parked items as skipped: you have dealt with them, or do not want them."""
+    from allswell.runs import approvals, control
+
+    with state_of(home) as (_, runtime):
+        rows = control.dismiss(runtime, _numbers(targets), approvals.local_user())
+    _list_items(rows, "skipped", "ended as skipped", as_json)
+
+
+def _numbers(targets: list[str]) -> list[int]:
+    for target in targets:
+        if not (target.isdecimal() and len(target) < 20):
+            raise UsageError(f"`{inline(cut(target, 40))}` is not an item's number; `allswell status` lists them")
+    return [int(target) for target in targets]
+
+
+def _list_items(rows: list[ItemRow], state: str, what: str, as_json: bool) -> None:
+    from allswell.runs.items import name_of
+
+    if as_json:
+        print_json([{"item": row.pk, "agent": row.agent, "title": name_of(row), "state": state} for row in rows])
+    elif rows:
+        display.say(f"{display.count(len(rows), 'item')} {what}:")
+        display.table((), ([str(row.pk), row.agent, name_of(row)] for row in rows), indent=2, right=[0])
+    else:
+        display.say("No parked item can be retried.")

@@ -3,28 +3,24 @@
 A decision takes no lock: it only changes the row. Whoever next holds the run's lock carries it out.
 """
 
-import dataclasses
 import getpass
-import json
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
 from allswell.agent.spec import AgentSpec
-from allswell.errors import Unreadable, UsageError, describe
-from allswell.protocols.destination import Message
-from allswell.protocols.tool import BadArguments
+from allswell.errors import UsageError
 from allswell.redaction import redact_credentials
-from allswell.runs import trust
+from allswell.runs import edits, trust
 from allswell.runs.incidents import Incidents
-from allswell.runs.messages import addressed, as_text, message_of, payload_of
+from allswell.runs.messages import payload_of
 from allswell.runs.runtime import Runtime
 from allswell.store import inbox, outbox
 from allswell.store.rows import DecisionRow, EffectRow, RunRow
 from allswell.store.transaction import Transaction
-from allswell.text import Json, fingerprint, shorten, visible
+from allswell.text import Json, cut, plain, shorten, visible
 
-MAX_EDIT = 200_000
+MAX_REASON = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +52,13 @@ class PendingAction:
         return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in vars(self).items()}
 
 
+def waiting(tx: Transaction, now: datetime, agent: str | None = None) -> list[EffectRow]:
+    """The rows that a person can decide on now, oldest first."""
+    return [row for row in outbox.still_open(tx, agent) if _waits(row) and not _expired(row, now)]
+
+
 def pending(tx: Transaction, now: datetime, agent: str | None = None) -> list[PendingAction]:
-    return [describe_row(tx, row) for row in outbox.still_open(tx, agent) if _waits(row) and not _expired(row, now)]
+    return [describe_row(tx, row) for row in waiting(tx, now, agent)]
 
 
 def in_doubt(tx: Transaction, agent: str | None = None) -> list[PendingAction]:
@@ -75,7 +76,7 @@ def local_user() -> str:
 def describe_row(tx: Transaction, row: EffectRow) -> PendingAction:
     pks = row.about.get("items") or [pk for line in row.about.get("lines", ()) for pk in line["items"]]
     shown = ("title", "text", "author", "url")
-    message, run = message_of(row) if row.message else None, tx.get(RunRow, row.run)
+    run = tx.get(RunRow, row.run)
     return PendingAction(
         id=row.id,
         agent=row.agent,
@@ -83,7 +84,7 @@ def describe_row(tx: Transaction, row: EffectRow) -> PendingAction:
         payload=payload_of(row),
         recipient=row.recipient,
         hash=row.hash,
-        editable=_text_of(message) if message else json.dumps(row.parts[0], indent=2, ensure_ascii=False),
+        editable=edits.editable(row),
         reason=row.about.get("why", ""),
         items=[{"source": i.source} | {key: i.data.get(key, "") for key in shown} for i in inbox.by_pk(tx, pks)],
         run_id=run.id if run else "",
@@ -94,7 +95,8 @@ def describe_row(tx: Transaction, row: EffectRow) -> PendingAction:
 
 
 def find(tx: Transaction, effect_id: str, agent: str | None = None, *, lock: bool = False) -> EffectRow:
-    row = tx.get(EffectRow, effect_id.strip().lower(), lock=lock)
+    wanted = effect_id.strip().lower()
+    row = tx.get(EffectRow, wanted, lock=lock) if wanted.isprintable() else None
     if row is None or agent not in (None, row.agent):
         name = visible(shorten(effect_id, 40))
         raise UsageError(f"no action has the id {name}; `allswell approvals` and `allswell status` list them")
@@ -112,12 +114,8 @@ async def approve(
 ) -> EffectRow:
     """`shown` is the hash of the payload that the person saw. An `edit` needs the `agent`, to validate it."""
     with runtime.database.read() as tx:
-        row = _undecided(find(tx, effect_id, agent.name if agent else None), shown, runtime.clock.now())
-    changes = {}
-    if edit is not None:
-        if agent is None:
-            raise UsageError(f"an edit must be validated by {row.agent}, which has no file here; edit it from Python")
-        changes = await _edited(runtime, agent, row, edit)
+        row = require_undecided(find(tx, effect_id, agent.name if agent else None), shown, runtime.clock.now())
+    changes = {} if edit is None else await edits.apply(runtime, require_settings(row, agent), row, edit)
     decision: Literal["edited", "approved"] = "edited" if changes.get("hash", row.hash) != row.hash else "approved"
     return _decide(runtime, row, by, decision, state="ready", **changes)
 
@@ -126,8 +124,8 @@ def reject(
     runtime: Runtime, effect_id: str, *, by: str, agent: str | None = None, shown: str | None = None, reason: str = ""
 ) -> EffectRow:
     with runtime.database.read() as tx:
-        row = _undecided(find(tx, effect_id, agent), shown, runtime.clock.now())
-    reason = redact_credentials(reason.strip())[:2000]
+        row = require_undecided(find(tx, effect_id, agent), shown, runtime.clock.now())
+    reason = cut(plain(redact_credentials(reason.strip())), MAX_REASON)
     return _decide(runtime, row, by, "rejected" if row.hold is None else "vetoed", state="rejected", reason=reason)
 
 
@@ -154,7 +152,7 @@ def _expired(row: EffectRow, now: datetime) -> bool:
     return row.state == "expired" or (row.state == "awaiting_approval" and now >= row.expires_at)
 
 
-def _undecided(row: EffectRow, shown: str | None, now: datetime) -> EffectRow:
+def require_undecided(row: EffectRow, shown: str | None, now: datetime) -> EffectRow:
     if row.decided_at:
         raise UsageError(
             f"{row.id} was already {row.decision} by {row.decided_by} on {row.decided_at:%Y-%m-%d %H:%M} UTC"
@@ -163,9 +161,15 @@ def _undecided(row: EffectRow, shown: str | None, now: datetime) -> EffectRow:
         raise UsageError(f"{row.id} has expired, and will not be carried out")
     if not _waits(row):
         raise UsageError(f"{row.id} is {row.state}{row.error and f' ({row.error})'}, and waits for no decision")
-    if shown is not None and shown != row.hash:
+    if shown is not None and shown.strip().lower() != row.hash:
         raise UsageError(f"{row.id} is not what was shown to you; look at it again")
     return row
+
+
+def require_settings(row: EffectRow, agent: AgentSpec | None) -> AgentSpec:
+    if agent is None:
+        raise UsageError(f"an edit must be validated by {row.agent}, which has no file here; edit it from Python")
+    return agent
 
 
 def _decide(
@@ -177,53 +181,9 @@ def _decide(
 ) -> EffectRow:
     with runtime.database.write() as tx:
         now = runtime.clock.now()
-        row = _undecided(find(tx, seen.id, lock=True), seen.hash, now)
+        row = require_undecided(find(tx, seen.id, lock=True), seen.hash, now)
         action = trust.action_key(row.kind, row.action)
         tx.add(DecisionRow(agent=row.agent, action=action, basis=row.trust_basis, decision=decision, by=by, at=now))
         Incidents(runtime, tx, row.agent).withdraw(row.id)
         runtime.log(tx, row.agent, None, "decided", id=row.id, action=row.action, decision=decision, by=by)
         return outbox.move(tx, row, decision=decision, decided_by=by, decided_at=now, hold=None, next_at=now, **changes)
-
-
-def _text_of(message: Message) -> str:
-    return message.body or as_text(dataclasses.replace(message, title="", lead=(), footer=()))
-
-
-async def _edited(runtime: Runtime, agent: AgentSpec, row: EffectRow, edit: str | Json) -> Json:
-    """The row's new fields. An edit changes what is said, never to whom."""
-    written = redact_credentials(edit if isinstance(edit, str) else json.dumps(edit))
-    if len(written) > MAX_EDIT:
-        raise UsageError(f"an edit may have at most {MAX_EDIT:,} characters")
-    if row.message:
-        text = edit.get("text") if isinstance(edit, dict) and set(edit) == {"text"} else edit
-        if not isinstance(text, str) or not text.strip():
-            raise UsageError("the edit of a message is its new text, which cannot be empty; to send nothing, reject it")
-        return _reworded(agent, row, redact_credentials(text).removeprefix("\ufeff").replace("\r\n", "\n").strip())
-    try:
-        arguments = json.loads(written.removeprefix("\ufeff"))
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"the edit is not valid JSON ({error}); nothing was changed") from None
-    if not isinstance(arguments, dict):
-        raise UsageError("the edit of a tool call is a JSON object of its arguments; nothing was changed")
-    from allswell.runs.tasks import owners_tools
-
-    async with runtime.context(agent) as context:
-        try:
-            tool = next((tool for tool in await owners_tools(agent, context, True) if tool.name == row.action), None)
-            arguments = tool.validate(arguments) if tool else None
-        except (BadArguments, Unreadable) as error:
-            raise UsageError(f"the edit was not accepted, and nothing was changed: {describe(error)}") from None
-    if arguments is None:
-        raise UsageError(f"{row.action} is not one of the tools in the agent's settings, so it cannot be edited")
-    return {"parts": [arguments], "hash": fingerprint([row.action, arguments])}
-
-
-def _reworded(agent: AgentSpec, row: EffectRow, text: str) -> Json:
-    message, destination = message_of(row), agent.deliver.get(row.action)
-    if text == _text_of(message).strip():
-        return {}
-    if destination is None or fingerprint(destination.recipient(message.origin)) != row.recipient_hash:
-        raise UsageError(f"the destination {row.action} has changed since this was drafted; reject it")
-    return addressed(
-        destination, dataclasses.replace(message, body=text, sections=message.sections if message.body else ())
-    )

@@ -3,26 +3,28 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel, Field
 
 from allswell.loop.history import History
 from allswell.loop.journal import Journal
+from allswell.loop.limits import Meter
 from allswell.loop.own_tools import TypedTool
-from allswell.loop.steps import Stopped
+from allswell.loop.steps import Resulted, Stopped
 from allswell.loop.task import OwnTool, Result
 from allswell.protocols.tool import Tool
 from allswell.runs import conversations, items, prompts, settling, tasks
 from allswell.runs.coverage import Coverage
 from allswell.runs.effects import RESOLVED
 from allswell.runs.incidents import Incidents
+from allswell.runs.queueing import has_acted
 from allswell.runs.send import Send
 from allswell.runs.work import Verdict, Work
-from allswell.store import inbox, outbox
+from allswell.store import inbox, outbox, spend
 from allswell.store.rows import ItemRow, TaskRow
 from allswell.store.transaction import Transaction
-from allswell.text import Json, shorten
+from allswell.text import Json, plain, shorten
 
 # After this many tasks in a row have met an outage, the others would only meet it too.
 OUTAGES_THAT_STOP = 3
@@ -34,27 +36,37 @@ async def work_on(work: Work, coverage: Coverage) -> Verdict:
         groups[row.conversation].append(row)
     # Items that have failed before go last, so that they block no other.
     ordered = sorted(groups.values(), key=lambda rows: max(row.failures for row in rows))
-    return await _Round(work, await tasks.open_tools(work)).run(ordered, coverage.backlog)
+    return await _Round(work, await tasks.open_tools(work), not_begun=coverage.backlog).run(ordered)
 
 
 async def go_on(work: Work, waiting: Sequence[TaskRow]) -> Verdict:
     """Resume tasks of this run that were waiting for a person or a destination."""
-    with work.scope.database.read() as tx:
+    scope, run = work.scope, work.run
+    with scope.database.read() as tx:
         groups = [inbox.by_pk(tx, task.items) for task in waiting]
-    return await _Round(work, await tasks.open_tools(work)).run(groups, 0)
+        spent = spend.of_runs(tx, [run.pk])[run.pk]
+    # The time starts afresh: a night's drafting may have used it all, and what is approved must still happen.
+    meter = Meter(scope.agent, replace(run, seconds=0), scope.runtime.clock, spent)
+    so_far = Verdict("quiet", [run.own_detail] if run.own_detail else [], acted=run.own_outcome == "done")
+    verdict = await _Round(replace(work, meter=meter), await tasks.open_tools(work), so_far).run(groups)
+    work.meter.has_spent |= meter.has_spent
+    return verdict
 
 
 @dataclass
 class _Round:
+    """The tasks of one run, a few at a time."""
+
     work: Work
     tools: Sequence[Tool]
     verdict: Verdict = field(default_factory=lambda: Verdict("quiet"))
+    not_begun: int = 0
     halted: Stopped | None = None
     unlucky: list[tuple[list[ItemRow], Stopped]] = field(default_factory=list)
     """Tasks that were stopped by something other than their own items, as far as can be told so far."""
     outages: int = 0
 
-    async def run(self, groups: Sequence[list[ItemRow]], backlog: int) -> Verdict:
+    async def run(self, groups: Sequence[list[ItemRow]]) -> Verdict:
         queue = deque(groups)
 
         async def worker() -> None:
@@ -66,7 +78,8 @@ class _Round:
         for result in await asyncio.gather(*workers, return_exceptions=True):
             if isinstance(result, BaseException):
                 raise result
-        self._judge_the_unlucky(backlog + sum(map(len, queue)))
+        self.not_begun += sum(map(len, queue))
+        self._judge_the_unlucky()
         return self.verdict
 
     async def _handle(self, group: list[ItemRow]) -> None:
@@ -75,30 +88,46 @@ class _Round:
         with scope.lock.write() as tx:
             taken = conversations.task_for(work, tx, group)
         if taken is None:
+            if waiting := [row for row in group if row.task is None]:
+                self.verdict.add("quiet", f"{items.names_of(waiting[-1:])} waits for an earlier message")
             return
         task, rows = taken
+        self.not_begun += max(len(group) - conversations.MOST_IN_A_TASK, 0)
         ids = prompts.short_ids(rows)
         own = [NothingToDo(), NeedsPerson(), *([Send(scope, rows[-1])] if scope.agent.deliver else [])]
-        brief = tasks.Brief(lambda: conversations.prompt(scope, ids), own, _object_to, items=ids)
+        brief = tasks.Brief(lambda: conversations.prompt(scope, ids), own, self._object_to, items=ids)
         stopped, history = await tasks.run(work, task, self.tools, brief)
+        self._count(rows, stopped, history)
+        if not work.run.dry_run:
+            with scope.lock.write() as tx:
+                self._settle(tx, task, rows, stopped, history)
+        elif ending := _ending(history):
+            work.not_done.append(f"{ending.tool} for {items.names_of(rows[-1:])}: {_reason(ending)}")
 
+    def _object_to(self, text: str, history: History) -> str | None:
+        """Words alone do nothing, so they can end a task only once it has acted, or been told not to."""
+        acting = {Send.name, *(tool.name for tool in self.tools if tool.options.effect != "read")}
+        in_outbox = [result for turn in history.turns for result in turn.results.values() if result.effect]
+        if any(result.tool in acting or result.status == "refused" for result in in_outbox):
+            return None
+        return "Nobody reads this reply. Act with a tool, or call `nothing_to_do` or `needs_person`."
+
+    def _count(self, rows: list[ItemRow], stopped: Stopped, history: History) -> None:
+        """What one task's ending means for the run."""
         if stopped.reason in ("outage", "account", "limit", "budget"):
             self.unlucky.append((rows, stopped))
             self.outages += 1
             if stopped.reason != "outage" or self.outages >= OUTAGES_THAT_STOP:
                 self.halted = self.halted or stopped
-        else:
-            self.outages = 0
-            self.verdict.got_somewhere |= stopped.reason != "task"
+            return
+        self.outages = 0
+        self.verdict.got_somewhere |= stopped.reason != "task"
         if stopped.reason == "task":
             self.verdict.trouble(stopped)
         elif stopped.reason == "given_up":
             self.verdict.add(stopped.outcome, stopped.detail)  # Nothing stays broken: the parking is what is told.
         elif stopped.reason == "finished":
             self.verdict.note_failed_tools(history)
-        if not work.run.dry_run:
-            with scope.lock.write() as tx:
-                self._settle(tx, task, rows, stopped, history)
 
     def _settle(self, tx: Transaction, task: TaskRow, rows: list[ItemRow], stopped: Stopped, history: History) -> None:
         scope, run = self.work.scope, self.work.run.pk
@@ -118,20 +147,22 @@ class _Round:
     def _settle_finished(
         self, tx: Transaction, task: TaskRow, rows: list[ItemRow], stopped: Stopped, history: History
     ) -> None:
-        scope, run, effects = self.work.scope, self.work.run.pk, outbox.of_task(tx, task.pk)
-        ending = next(reversed(history.conclusions()), None) if not stopped.text else None
-        said = shorten(ending.value.get("reason", "") if ending and ending.value else stopped.text, 300)
+        scope, run, name = self.work.scope, self.work.run.pk, items.names_of(rows[-1:])
+        effects, ending = outbox.of_task(tx, task.pk), _ending(history)
+        said = _reason(ending) if ending else plain(shorten(stopped.text, 300))
         rejected = [row for row in effects if row.state == "rejected"]
-        if ending and ending.tool == NeedsPerson.name:
+        if stopped.detail == RESOLVED:
+            said = "resolved at its source while an action waited, which was not carried out"
+            items.settle(scope, tx, rows, "handled" if any(map(has_acted, effects)) else "resolved", said, run)
+            self.verdict.add("quiet", f"{name} was {said}")
+        elif ending and ending.tool == NeedsPerson.name:
             items.park(scope, tx, rows, f"needs a person: {said}", run, tell=False)
-            text = scope.words("needs_person", item=items.names_of(rows[-1:]), reason=said)
+            text = scope.words("needs_person", item=name, reason=said)
             Incidents(scope.runtime, tx, scope.agent.name).note(f"parked:{rows[0].pk}", text)
             self.verdict.acted = True
-            self.verdict.add("quiet", f"{items.names_of(rows[-1:])} needs a person")
-        elif any(row.counted and row.state == "confirmed" for row in effects):
+            self.verdict.add("quiet", f"{name} needs a person")
+        elif any(map(has_acted, effects)):
             items.settle(scope, tx, rows, "handled", said, run)
-        elif stopped.detail == RESOLVED:
-            items.settle(scope, tx, rows, "resolved", "resolved at its source while an action waited", run)
         elif rejected:
             items.settle(scope, tx, rows, "skipped", f"{rejected[-1].decided_by} rejected {rejected[-1].action}", run)
         elif failed := history.failed_tools():
@@ -140,27 +171,30 @@ class _Round:
         else:
             items.settle(scope, tx, rows, "skipped", f"nothing to do: {said}", run)
 
-    def _judge_the_unlucky(self, not_begun: int) -> None:
+    def _judge_the_unlucky(self) -> None:
         """Beside tasks that worked, a limit is only a backlog, and a model error points at the item."""
         scope, verdict = self.work.scope, self.verdict
         for rows, stopped in self.unlucky:
             if verdict.got_somewhere and stopped.reason == "limit":
-                not_begun += len(rows)
+                self.not_begun += len(rows)
                 continue
             verdict.trouble(stopped)
             if verdict.got_somewhere and stopped.reason == "outage" and not self.halted and not self.work.run.dry_run:
                 with scope.lock.write() as tx:
                     items.blame(scope, tx, rows, stopped.detail, self.work.run.pk)
-        if not_begun:
-            verdict.left_behind(not_begun, self.halted.detail if self.halted and self.halted.reason == "limit" else "")
+        if self.not_begun:
+            why = self.halted.detail if self.halted and self.halted.reason == "limit" else ""
+            verdict.left_behind(self.not_begun, why)
 
 
-def _object_to(text: str, history: History) -> str | None:
-    """Words alone do nothing, so they can end a task only once it has acted, or been told not to."""
-    results = [result for turn in history.turns for result in turn.results.values()]
-    if any(result.effect for result in results):
-        return None
-    return "Nobody reads this reply. Act with a tool, or call `nothing_to_do` or `needs_person`."
+def _ending(history: History) -> Resulted | None:
+    """A call for a person stands, whatever the model went on to say."""
+    endings = history.conclusions()
+    return next((ending for ending in endings if ending.tool == NeedsPerson.name), endings[-1] if endings else None)
+
+
+def _reason(ending: Resulted) -> str:
+    return plain(shorten((ending.value or {}).get("reason", ""), 300)) or "no reason was given"
 
 
 class _Reason(BaseModel):

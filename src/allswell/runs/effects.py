@@ -15,13 +15,13 @@ from allswell.protocols.tool import Tool, ToolContext
 from allswell.runs import record
 from allswell.runs.delivery import courier_for
 from allswell.runs.outbox import Courier
-from allswell.runs.queueing import key_for, queue
+from allswell.runs.queueing import has_acted, key_for, passing, queue
 from allswell.runs.recheck import recheck
 from allswell.runs.send import Send
 from allswell.runs.work import Work
 from allswell.store import outbox
 from allswell.store.rows import OPEN, EffectRow, ItemRow, TaskRow
-from allswell.text import Json, compact, fingerprint
+from allswell.text import Json, compact
 from allswell.tools.results import BadResult
 
 RESOLVED = "its item was resolved meanwhile"
@@ -49,17 +49,16 @@ class TaskEffects:
         )
 
     async def perform(self, tool: Tool, arguments: Json, context: ToolContext, decision: Decision) -> Result | Stop:
-        if self._work.run.dry_run:
-            self._work.not_done.append(f"{tool.name} {compact(arguments)}")
-            return Result("ok", "This is a dry run, so it was not really done. Go on as if it had been.", "none")
         row = self._rows.get(context.key)
-        # What has waited may have been overtaken by events. What was decided a moment ago has not.
-        check = self._still_wanted if row and self._items else None
+        check = self._still_wanted if self._may_be_overtaken(row) else None
         if row is None:
-            queued = self._queue(tool, arguments, context.key, decision)
-            if isinstance(queued, Result):
-                return queued
-            row = queued
+            prepared = self._prepare(tool, arguments)
+            if isinstance(prepared, Result):
+                return prepared
+            if self._work.run.dry_run:
+                self._work.not_done.append(f"{tool.name} {compact(arguments)}")
+                return Result("ok", "This is a dry run, so it was not really done. Go on as if it had been.", "none")
+            row = self._queue(tool, context.key, decision, *prepared)
         if row.kind == "send":
             courier = courier_for(self._scope, row, check)
         else:
@@ -67,21 +66,21 @@ class TaskEffects:
         row = self._rows[context.key] = await courier.carry(at_once=self._work.at_once)
         return self._result(row)
 
-    def _queue(self, tool: Tool, arguments: Json, key: str, decision: Decision) -> EffectRow | Result:
-        agent = self._scope.agent
+    def _may_be_overtaken(self, row: EffectRow | None) -> bool:
+        """True if the row has waited, or its item has. Once the task has acted, it may have resolved that itself."""
+        if not self._items:
+            return False
+        has_waited = self._items[-1].read_at < self._work.meter.began
+        return row is not None or (has_waited and not any(map(has_acted, self._rows.values())))
+
+    def _prepare(self, tool: Tool, arguments: Json) -> tuple[Approval, Json] | Result:
+        """The row's approval and fields, or a refusal."""
         if isinstance(tool, Send):
-            prepared = tool.prepare(arguments, self._history, self._rows.values())
-            if isinstance(prepared, Result):
-                return prepared
-            approval, fields = prepared
-        else:
-            approval = permissions.approval_of_tool(agent, tool.options)
-            fields = {
-                "kind": "tool",
-                "action": tool.name,
-                "parts": [arguments],
-                "hash": fingerprint([tool.name, arguments]),
-            }
+            return tool.prepare(arguments, self._history, self._rows.values())
+        fields = {"kind": "tool", "action": tool.name, **passing(tool.name, arguments)}
+        return permissions.approval_of_tool(self._scope.agent, tool.options), fields
+
+    def _queue(self, tool: Tool, key: str, decision: Decision, approval: Approval, fields: Json) -> EffectRow:
         if decision.verdict == "ask":
             approval = Approval.model_construct(level="ask", expires=approval.expires)
         counted = tool.options.effect != "read"
@@ -94,7 +93,7 @@ class TaskEffects:
 
     async def _still_wanted(self, courier: Courier) -> bool:
         found = await recheck(self._scope, self._items[-1:])
-        for error in found.unknown.values():
+        if error := next(iter(found.unknown.values()), None):
             return courier.postpone(f"its item could not be checked at the source: {describe(error)}")
         return courier.finish("cancelled", error=RESOLVED) if found.resolved else True
 
@@ -104,12 +103,13 @@ class TaskEffects:
             return Stop(outcome, detail, reason="waiting")
         if row.state == "confirmed":
             text = str(row.receipts[0].get("result", "Done.")) if row.kind == "tool" else "Sent."
-            edit = f"The owner changed it first, to: {compact(row.parts[0])}\n" if row.decision == "edited" else ""
-            return Result("ok", edit + text, row.id)
+            if row.decision == "edited":
+                edit = row.message.get("body", "") if row.message else row.parts[0]
+                text = f"The owner changed it first, to: {compact(edit)}\n{text}"
+            return Result("ok", text, row.id)
         if row.state == "rejected":
-            return Result(
-                "refused", "The owner rejected this." + (row.reason and f" Their reason: {row.reason}"), row.id
-            )
+            why = f" Their reason: {row.reason}" if row.reason else ""
+            return Result("refused", f"The owner rejected this.{why}", row.id)
         if row.state == "refused" and row.kind == "tool":
             return Result("failed", row.error, row.id)
         if row.error == RESOLVED:

@@ -30,6 +30,16 @@ def occasion(run: RunRow) -> str:
     return run.slot.isoformat() if run.slot else f"{run.id} {run.started_at.isoformat()}"
 
 
+def passing(tool: str, arguments: Json) -> Json:
+    """The fields of an outbox row that say what a tool is given."""
+    return {"parts": [arguments], "hash": fingerprint([tool, arguments])}
+
+
+def has_acted(row: EffectRow) -> bool:
+    """Whether a task's row changed the world. A read that waited for approval is a row too, and did not."""
+    return row.counted and row.state == "confirmed"
+
+
 def queue(
     scope: Scope, tx: Transaction, run: RunRow | None, kind: EffectKind, action: str, approval: Approval, **fields: Any
 ) -> EffectRow:
@@ -55,14 +65,14 @@ def queue(
     )
     tx.add(row)
     if row.frozen:
-        words, shown = scope.words, in_words(scope, row)
-        text = (
-            words("will_act", id=row.id, action=shown, n=math.ceil(row.hold / 60))
-            if row.hold
-            else words("asks", id=row.id, action=shown, until=row.expires_at)
-        )
-        Incidents(scope.runtime, tx, agent).note(f"approval:{row.id}", text, effect=row.id)
+        Incidents(scope.runtime, tx, agent).note(f"approval:{row.id}", _question(scope, row), effect=row.id)
     return row
+
+
+def _question(scope: Scope, row: EffectRow) -> str:
+    if row.hold:
+        return scope.words("will_act", id=row.id, action=in_words(scope, row), n=math.ceil(row.hold / 60))
+    return scope.words("asks", id=row.id, action=in_words(scope, row), until=row.expires_at)
 
 
 def queue_message(scope: Scope, tx: Transaction, run: RunRow, kind: EffectKind, message: Message, about: Json) -> str:

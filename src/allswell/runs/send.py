@@ -58,21 +58,27 @@ class Send(TypedTool):
         """The outbox row's approval and fields, or a refusal."""
         scope, data = self._scope, self._item.data
         destination, text = scope.agent.deliver[arguments["to"]], arguments["text"].strip()
-        if via := destination.answers_sender():
-            if data.get("automatic"):
-                return Result("refused", "Refused: this item is an automatic message, and those are never answered.")
-            if (data.get("origin") or {}).get("via") != via:
-                return Result("refused", "Refused: this item has no sender who can be answered that way.")
-            # The owner hears of a failed tool through a notice. A stranger should not.
-            message = Message(kind="answer", body=text, origin=data["origin"])
-        else:
-            about = Line(
-                name_of(self._item), links=(Link(data.get("label") or self._item.source, data.get("url", "")),)
-            )
-            sections, failures = (Section("", (about,)),), tool_failures(scope, history)
-            message = Message(kind="answer", title=scope.title, body=text, sections=sections, footer=tuple(failures))
+        via = destination.answers_sender()
+        if via and data.get("automatic"):
+            return Result("refused", "Refused: this item is an automatic message, and those are never answered.")
+        if via and (data.get("origin") or {}).get("via") != via:
+            return Result("refused", "Refused: this item has no sender who can be answered that way.")
+        # The owner hears of a failed tool through a notice. A stranger should not.
+        message = Message(kind="answer", body=text, origin=data["origin"]) if via else self._about_item(text, history)
         fields = addressed(destination, message)
         if any(row.hash == fields["hash"] and row.state in (*OPEN, "confirmed") for row in earlier):
             return Result("refused", "Refused: you have already sent exactly this.")
         approval = permissions.approval_of_destination(scope.agent, destination)
         return approval, fields | {"kind": "send", "action": arguments["to"]}
+
+    def _about_item(self, text: str, history: History) -> Message:
+        """For a fixed recipient, who needs to be told which item this is about."""
+        item = self._item
+        link = Link(item.data.get("label") or item.source, item.data.get("url", ""))
+        return Message(
+            kind="answer",
+            title=self._scope.title,
+            body=text,
+            sections=(Section("", (Line(name_of(item), links=(link,)),)),),
+            footer=tuple(tool_failures(self._scope, history)),
+        )
