@@ -1,1 +1,108 @@
+"""`tick` and `serve`: running a home's agents with nobody there."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from allswell.cli import display
+from allswell.cli.base import HomeOption, JsonOption, app, print_json, runtime_for
+from allswell.errors import StoreError, UsageError
+from allswell.redaction import redact
+
+if TYPE_CHECKING:
+    from allswell.agent.home import Home
+    from allswell.runners.resident import Resident
+    from allswell.runners.tick import Tick
+
+PORT = 8642
+
+
+@app.command()
+def tick(
+    require_state: Annotated[
+        bool, typer.Option("--require-state", help="Fail rather than start from nothing, where state is restored.")
+    ] = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run what is due, then exit. For cron and CI."""
+    with display.clean_stdout(as_json):
+        result = _tick(_with_agents(home), require_state)
+    if as_json:
+        print_json([run.to_json() for run in result.runs])
+    else:
+        for run in result.runs:
+            display.say(*display.summary(run))
+    for problem in result.problems:
+        display.say((redact(problem), "red"), err=True)
+    raise typer.Exit(1 if result.problems or not all(run.ok for run in result.runs) else 0)
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = PORT,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    home: HomeOption = None,
+) -> None:
+    """Run all agents of the home until stopped, take webhooks, and serve the console."""
+    import asyncio
+
+    from allswell.agent.home import Home
+    from allswell.runners.embedded import Embedded
+    from allswell.runners.logs import json_logs
+    from allswell.runners.resident import Resident
+    from allswell.runners.roster import Roster
+
+    place = Home.find(home)
+    with runtime_for(place, "serve") as runtime, json_logs():
+        roster = Roster(runtime, place)
+        asyncio.run(stay(Resident(roster, Embedded(roster)), host, port))
+
+
+async def stay(resident: Resident, host: str, port: int) -> None:
+    """Standard error is the JSON log, so the lines for a person go to standard output."""
+    from allswell.runners.site import Site
+    from allswell.runners.stopping import allow_many_connections
+
+    allow_many_connections()
+    site, roster = Site(resident, host, port), resident.roster
+    await resident.look()
+    with resident.stop.on_signals():
+        display.say(f"Serving {display.count(len(roster.agents), 'agent')} from {roster.files.path} at {site.url}")
+        for error in roster.broken.values():
+            display.say((redact(str(error)), "red"))
+        if site.sign_in_link:
+            print(f"Sign in: {site.sign_in_link}", flush=True)
+        await resident.run(site.run())
+
+
+def _with_agents(option: HomeOption) -> Home:
+    """Cron starts in another folder than a terminal does, and ticking an empty one would pass for a quiet day."""
+    from allswell.agent.home import Home
+
+    home = Home.find(option)
+    if not home.files():
+        raise UsageError(f"{home.path} has no agent files; pass --home, or run `allswell init`")
+    return home
+
+
+def _tick(home: Home, require_state: bool) -> Tick:
+    import asyncio
+
+    from allswell.agent.spec import AgentSpec
+    from allswell.runners import tick
+    from allswell.runners.roster import Roster, report_outage
+    from allswell.runners.stopping import allow_many_connections
+    from allswell.store.database import NoState
+
+    allow_many_connections()
+    try:
+        with runtime_for(home, "tick", create=not require_state) as runtime:
+            return asyncio.run(tick.tick(Roster(runtime, home)))
+    except StoreError as error:
+        asyncio.run(report_outage([agent for agent in home.load_all() if isinstance(agent, AgentSpec)], error))
+        if isinstance(error, NoState):
+            raise StoreError(f"{error}; restore it, or tick once without --require-state to start afresh") from None
+        raise

@@ -1,6 +1,6 @@
 """Opening and closing incidents, so that a lasting fault is one alert and not one a run."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Literal
 
 from allswell.runs.runtime import Runtime
@@ -67,6 +67,17 @@ class Incidents:
         if opened:
             self._runtime.log(self._tx, self._agent, None, "incident", key=key, text=cut(row.text, 500))
         return opened
+
+
+def close_unless(runtime: Runtime, key: str, lasts_for: Container[str], can_tell: Container[str]) -> None:
+    """Close this incident for all other agents. One whose file is gone cannot send the recovery note."""
+    with runtime.database.read() as tx:
+        over = [row for row in incidents.still_open(tx) if row.key == key and row.agent not in lasts_for]
+    for row in over:
+        with runtime.database.write() as tx:
+            Incidents(runtime, tx, row.agent).match(key, {})
+            if row.agent not in can_tell:
+                tx.change(row, due_at=None)
 
 
 def _tidy(text: str) -> str:

@@ -27,14 +27,15 @@ async def announce(runtime: Runtime, agent: AgentSpec, *, at_once: bool = False)
     """Send all that is due. Whoever holds the lock already will do so, or the next tick."""
     with runtime.database.read() as tx:
         now = runtime.clock.now()
-        waiting = [row for row in unsent(tx, agent.name) if row.next_at and (at_once or row.next_at <= now)]
+        rows = unsent(tx, agent.name)
+        waiting = [row for row in rows if row.next_at and (at_once or row.next_at <= now)]
         if not waiting and not incidents.due(tx, agent.name, now):
             return
     async with runtime.scope(agent, notices_lock(agent.name)) as scope:
         if scope is None:
             return
         for row in waiting:
-            if not settling.is_wholly_unsent(row):
+            if row is not _rewritable(rows):
                 await _send(scope, row.id, at_once)
         while (notice := _prepare(scope)) and await _send(scope, notice, at_once):
             pass
@@ -46,6 +47,10 @@ def count_as_told(scope: Scope, tx: Transaction, keys: Iterable[str]) -> None:
     for row in incidents.still_open(tx, scope.agent.name):
         if row.key in wanted and not row.notice:
             _told(scope, tx, row, was_open=True)
+
+
+def _rewritable(rows: Sequence[EffectRow]) -> EffectRow | None:
+    return next((row for row in rows if settling.is_wholly_unsent(row)), None)
 
 
 async def _send(scope: Scope, notice: str, at_once: bool) -> bool:
@@ -78,8 +83,12 @@ def _told(scope: Scope, tx: Transaction, row: IncidentRow, was_open: bool) -> No
     now, due_at = scope.now(), None
     if row.kind == "fault" and was_open:
         due_at = now if row.closed_at else now + REMINDERS[min(row.told, len(REMINDERS) - 1)]
-    closed_at = row.closed_at or (now if row.kind == "note" else None)
-    tx.change(row, told=row.told + 1, told_at=now, due_at=due_at, notice=None, closed_at=closed_at)
+    _put_down(scope, tx, row, told=row.told + 1, told_at=now, due_at=due_at)
+
+
+def _put_down(scope: Scope, tx: Transaction, row: IncidentRow, **values: object) -> None:
+    """No notice carries it any more, and a note is over with that."""
+    tx.change(row, notice=None, **values, **({"closed_at": row.closed_at or scope.now()} if row.kind == "note" else {}))
 
 
 def _prepare(scope: Scope) -> str | None:
@@ -89,7 +98,7 @@ def _prepare(scope: Scope) -> str | None:
         for notice in incidents.notices_in_use(tx, agent.name):
             _account_for(scope, tx, tx.one(EffectRow, notice))
         due = incidents.due(tx, agent.name, now)
-        waiting = next((row for row in unsent(tx, agent.name) if settling.is_wholly_unsent(row)), None)
+        waiting = _rewritable(unsent(tx, agent.name))
         if not due:
             return waiting.id if waiting else None
         carried = incidents.in_notice(tx, waiting.id) if waiting else []
@@ -100,9 +109,7 @@ def _prepare(scope: Scope) -> str | None:
             if agent.alerts and (row.kind == "fault" or not row.closed_at):
                 news.append(row)
             else:
-                tx.change(
-                    row, due_at=None, notice=None, closed_at=row.closed_at or (now if row.kind == "note" else None)
-                )
+                _put_down(scope, tx, row, due_at=None)
         if not news or agent.alerts is None:
             return None
         # While notices do not get through, all go into the one that waits, or the rest would stay due.

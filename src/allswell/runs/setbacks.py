@@ -75,7 +75,8 @@ def plan_next(scope: Scope, tx: Transaction, verdict: Verdict, coverage: Coverag
             "tries": tries,
             "revision": agent.revision,
         }
-        wakes += [] if agent.every else [until]
+        # A heartbeat comes round by itself, but the notice about a budget has named a time.
+        wakes += [until] if not agent.every or (trouble.reason == "budget" and not agent.active) else []
     else:
         setback = setback if coverage is None or coverage.outcome == "failed" else None
         has_backlog = any(stopped.reason == "limit" for stopped in verdict.troubles)

@@ -1,41 +1,100 @@
 """The trigger stage for schedules and heartbeats. Every past slot gets a record: it ran, or was skipped and why."""
 
 import dataclasses
-from collections import deque
+from collections.abc import Sequence
 from datetime import datetime
 
+from allswell.agent.schedule import Schedule
 from allswell.agent.spec import AgentSpec
 from allswell.runs.runtime import Runtime, Scope
-from allswell.store import runs
+from allswell.runs.setbacks import is_always_on
+from allswell.store import retention, runs
 from allswell.store.rows import AgentRow, RunRow, Trigger
 from allswell.store.transaction import Transaction
 from allswell.text import Json
 
 # Missed slots that get a record each. Those before them, and missed heartbeats, share one.
 MOST_RECORDED = 200
+# Counting a year of missed one-second beats would hold up every other agent.
+MOST_COUNTED = 2000
 
 
 def enrol(runtime: Runtime, agent: AgentSpec, *, with_slots: bool = True) -> AgentRow:
     """Bring the stored agent in line with its file. Only a runner starts the slots: a run by hand fills none."""
     with runtime.database.read() as tx:
         state = tx.get(AgentRow, agent.name)
-    if state and not _changes(runtime, agent, state, with_slots):
+    if state and not _changes(agent, state, runtime.clock.now(), with_slots):
         return state
     with runtime.database.write() as tx:
-        tx.add_if_new(AgentRow(name=agent.name, first_seen=runtime.clock.now()))
-        state = tx.one(AgentRow, agent.name, lock=True)
-        changes = _changes(runtime, agent, state, with_slots)
-        return tx.change(state, **changes) if changes else state
+        return _enrol(tx, agent, runtime.clock.now(), with_slots)
 
 
-def _changes(runtime: Runtime, agent: AgentSpec, state: AgentRow, with_slots: bool) -> Json:
+def enrol_all(runtime: Runtime, agents: Sequence[AgentSpec]) -> None:
+    """A runner's whole roster, in one read and at most one write."""
+    with runtime.database.read() as tx:
+        states, now = {state.name: state for state in runs.all_agents(tx)}, runtime.clock.now()
+    stale = [agent for agent in agents if agent.name not in states or _changes(agent, states[agent.name], now, True)]
+    if stale:
+        with runtime.database.write() as tx:
+            # In one order, so that two runners cannot deadlock.
+            for agent in sorted(stale, key=lambda agent: agent.name):
+                _enrol(tx, agent, runtime.clock.now(), with_slots=True)
+
+
+def take_due(scope: Scope, tx: Transaction, state: AgentRow, instead: str | None) -> RunRow | None:
+    """A run for the latest slot that is due, into which missed ones merge. With `instead`, that is why none runs."""
+    agent, now = scope.agent, scope.now()
+    if agent.slots is None or state.next_slot is None or state.next_slot > now:
+        return None
+    *missed, slot = _due(agent.slots, state.next_slot, now)
+    tx.change(state, next_slot=agent.slots.after(now))
+
+    trigger: Trigger = "heartbeat" if agent.every else "schedule"
+    if agent.every and now - slot >= agent.every:
+        instead = instead or "its active hours were over"
+    run = RunRow(
+        id=scope.runtime.new_id(), agent=agent.name, trigger=trigger, slot=slot, merged=len(missed), started_at=now
+    )
+    recorded = missed[-1 if agent.every else -MOST_RECORDED :]
+    why = instead or f"missed; merged into run {run.id}"
+    for number, each in enumerate([*recorded, slot] if instead else recorded):
+        shared = f", with all since {missed[0]:%Y-%m-%d %H:%M} UTC" if number == 0 and recorded != missed else ""
+        skipped = dataclasses.replace(run, id=scope.runtime.new_id(), slot=each, merged=0, detail=why + shared)
+        tx.add_if_new(dataclasses.replace(skipped, outcome="skipped", own_outcome="skipped", ended_at=now))
+    if instead:
+        return None
+    if tx.add_if_new(run):
+        return runs.find(tx, run.id, agent.name)[0]
+    # The clock was set back, and this slot has run. A heartbeat still has to beat until the clock catches up.
+    return tx.add(dataclasses.replace(run, slot=None)) if agent.every else None
+
+
+def _due(slots: Schedule, first: datetime, now: datetime) -> list[datetime]:
+    due = [first]
+    while (slot := slots.after(due[-1])) <= now:
+        due.append(slot if len(due) < MOST_COUNTED else slots.latest(now) or slot)
+    return due
+
+
+def _enrol(tx: Transaction, agent: AgentSpec, now: datetime, with_slots: bool) -> AgentRow:
+    tx.add_if_new(AgentRow(name=agent.name, first_seen=now))
+    state = tx.one(AgentRow, agent.name, lock=True)
+    changes = _changes(agent, state, now, with_slots)
+    if state.next_slot and "next_slot" in changes:
+        # A clock that ran ahead has recorded slots as missed that are yet to come, and they would never run.
+        retention.forget_skipped(tx, agent.name, after=now)
+    return tx.change(state, **changes) if changes else state
+
+
+def _changes(agent: AgentSpec, state: AgentRow, now: datetime, with_slots: bool) -> Json:
     last_good = {"alerts": agent.alerts_as_written, "language": agent.language, "timezone": agent.timezone}
     wanted: Json = {"revision": agent.revision, "last_good": last_good | {"file": agent.path and agent.path.name}}
     if with_slots:
-        now, slots = runtime.clock.now(), agent.slots
+        slots = agent.slots
         wanted["schedule_key"] = slots.key if slots else ""
         if slots is None:
             wanted["next_slot"] = None
+            wanted["wake_at"] = now if _must_look(agent, state) else state.wake_at
         elif state.schedule_key is None:
             wanted["next_slot"] = slots.latest(now) or slots.after(now)
         elif state.next_slot is None or state.next_slot > now:
@@ -44,27 +103,8 @@ def _changes(runtime: Runtime, agent: AgentSpec, state: AgentRow, with_slots: bo
     return {name: value for name, value in wanted.items() if getattr(state, name) != value}
 
 
-def take_due(scope: Scope, tx: Transaction, state: AgentRow, instead: str | None) -> RunRow | None:
-    """A run for the latest slot that is due, into which missed ones merge. With `instead`, that is why none runs."""
-    agent, now, slot = scope.agent, scope.now(), state.next_slot
-    if agent.slots is None or slot is None or slot > now:
-        return None
-    due, count = deque[datetime](maxlen=2 if agent.every else MOST_RECORDED + 1), 0
-    while slot <= now:
-        due.append(slot)
-        slot, count = agent.slots.after(slot), count + 1
-    tx.change(state, next_slot=slot)
-
-    trigger: Trigger = "heartbeat" if agent.every else "schedule"
-    if agent.every and now - due[-1] >= agent.every:
-        instead = instead or "its active hours were over"
-    run = RunRow(
-        id=scope.runtime.new_id(), agent=agent.name, trigger=trigger, slot=due[-1], merged=count - 1, started_at=now
-    )
-    for missed in list(due) if instead else list(due)[:-1]:
-        why = instead or f"missed; merged into run {run.id}"
-        why += f", with the {count - len(due)} before it" if missed == due[0] and count > len(due) else ""
-        skipped = RunRow(id=scope.runtime.new_id(), agent=agent.name, trigger=trigger, slot=missed, started_at=now)
-        tx.add_if_new(dataclasses.replace(skipped, outcome="skipped", own_outcome="skipped", detail=why, ended_at=now))
-    # After the clock was set back, the slot may have run already.
-    return runs.find(tx, run.id, agent.name)[0] if not instead and tx.add_if_new(run) else None
+def _must_look(agent: AgentSpec, state: AgentRow) -> bool:
+    """With only events to wake it, it would not notice a silent source, or that an edit has freed its items."""
+    if state.revision == agent.revision or not is_always_on(agent):
+        return False
+    return bool(state.revision) or any(source.expect_every for source in agent.sources.values())

@@ -1,26 +1,23 @@
 """The ways in: a runner advances an agent, a person or a program starts a run, an event arrives."""
 
 import contextlib
-from collections.abc import AsyncIterator, Sequence
-from datetime import timedelta
+from collections.abc import Sequence
 
 from allswell.agent.spec import AgentSpec
-from allswell.errors import AllswellError, StoreError, UsageError, describe
-from allswell.outcomes import is_trouble
+from allswell.errors import AllswellError, UsageError
 from allswell.protocols.source import Item, Unparsable
 from allswell.redaction import redact_credentials
-from allswell.runs import gate, items, notices, record, recovery, slots
+from allswell.runs import aftermath, gate, items, notices, record, recovery, slots
 from allswell.runs.incidents import Incidents
-from allswell.runs.ping import ping
 from allswell.runs.record import Run
 from allswell.runs.runtime import Runtime, Scope, agent_lock, lock_of, run_lock
 from allswell.runs.stages import execute
-from allswell.store import retention, runs
+from allswell.runs.waking import go_on, wake
+from allswell.store import runs
 from allswell.store.rows import AgentRow, CursorRow, EffectRow, RunRow
 from allswell.wording import Words
 
 MAX_RUN_ID, MAX_PROMPT = 200, 2_000_000
-KEEP_IDLE_RUNS, SHORTEST_RETENTION, TIDY_EVERY = timedelta(days=7), timedelta(days=2), timedelta(days=1)
 _LOCK_TRIES, _LOCK_PAUSE = 600, 0.1
 
 
@@ -33,7 +30,7 @@ def due(runtime: Runtime) -> set[str]:
 
 async def advance(runtime: Runtime, agent: AgentSpec) -> list[Run]:
     """Do whatever is due for this agent. It is all that a runner does, and any number may do it at once."""
-    async with _pinging_on_outage(runtime, agent):
+    async with aftermath.pinging_on_outage(agent):
         state, now = slots.enrol(runtime, agent), runtime.clock.now()
         with runtime.database.read() as tx:
             open_runs = [] if state.paused else runs.unfinished(tx, agent.name)
@@ -42,13 +39,13 @@ async def advance(runtime: Runtime, agent: AgentSpec) -> list[Run]:
         own = [run for run in waiting if lock_of(run) == agent_lock(agent.name)]
         if own or any(time and time <= now for time in (state.next_slot, None if state.paused else state.wake_at)):
             async with runtime.scope(agent, agent_lock(agent.name)) as scope:
-                done += await _wake(scope) if scope else []
+                done += await wake(scope) if scope else []
         woken = list(done)
         for run in waiting:
             if run not in own and (row := await _carry_on(runtime, agent, run, at_once=False)):
                 done.append(row)
-        await _report(runtime, agent, woken, at_once=False)
-        _tidy(runtime, agent, state)
+        await aftermath.report(runtime, agent, woken, at_once=False)
+        aftermath.tidy(runtime, agent, state)
         return _public(runtime, done)
 
 
@@ -62,7 +59,7 @@ async def start(
     attended: bool = False,
 ) -> Run:
     """A run that someone asks for. If the same one is at work in another process, that is returned, `running`."""
-    _check_request(agent, prompt, run_id)
+    check_request(agent, prompt, run_id)
     wanted = RunRow(
         id=run_id or runtime.new_id(),
         agent=agent.name,
@@ -74,15 +71,15 @@ async def start(
         started_at=runtime.clock.now(),
     )
     alone = lock_of(wanted) == run_lock(agent.name, wanted.id)
-    async with _pinging_on_outage(runtime, agent) if not alone else contextlib.nullcontext():
+    async with aftermath.pinging_on_outage(agent) if not alone else contextlib.nullcontext():
         state = None if dry_run else slots.enrol(runtime, agent, with_slots=False)
         for _ in range(_LOCK_TRIES):
             async with runtime.scope(agent, lock_of(wanted)) as scope:
-                done = None if scope is None else [await _alone(scope, wanted)] if alone else await _wake(scope, wanted)
+                done = None if scope is None else [await _alone(scope, wanted)] if alone else await wake(scope, wanted)
             if done:
                 if state:
-                    await _report(runtime, agent, [] if alone else done, at_once=True)
-                    _tidy(runtime, agent, state)
+                    await aftermath.report(runtime, agent, [] if alone else done, at_once=True)
+                    aftermath.tidy(runtime, agent, state)
                 return _public(runtime, done[-1:])[0]
             with runtime.database.read() as tx:
                 for run in runs.unfinished(tx, agent.name):
@@ -99,7 +96,7 @@ async def carry_on(runtime: Runtime, agent: AgentSpec, decided: EffectRow) -> Ru
     for _ in range(_LOCK_TRIES // 10 if decided.run else 0):
         async with runtime.scope(agent, lock_of(run)) as scope:
             if scope:
-                await _go_on(scope, run, at_once=True, retry=False)
+                await go_on(scope, run, at_once=True, retry=False)
                 break
         await runtime.clock.sleep(_LOCK_PAUSE)
     await notices.announce(runtime, agent, at_once=True)
@@ -138,37 +135,6 @@ def receive(runtime: Runtime, agent: AgentSpec, source: str, event: Item | Unpar
     return bool(admitted.new)
 
 
-async def _wake(scope: Scope, by_hand: RunRow | None = None) -> list[RunRow]:
-    """Under the agent's lock: first finish what earlier runs left open, then do at most one run's new work."""
-    agent, at_once, done = scope.agent, by_hand is not None, list[RunRow]()
-    with scope.database.read() as tx:
-        paused = tx.one(AgentRow, agent.name).paused and not by_hand
-        own = [run for run in runs.unfinished(tx, agent.name) if lock_of(run) == agent_lock(agent.name) and not paused]
-    interrupted = next((run for run in own if run.outcome == run.own_outcome == "running"), None)
-    retrying = [run for run in own if run.retry_at]
-    for run in own:
-        if run is not interrupted and (row := await _go_on(scope, run, at_once, retry=False)):
-            done.append(row)
-
-    with scope.lock.write() as tx:
-        state, now = tx.one(AgentRow, agent.name, lock=True), scope.now()
-        instead = "the agent was paused" if paused else f"merged into run {interrupted.id}" if interrupted else None
-        new = None if by_hand else slots.take_due(scope, tx, state, instead)
-        if by_hand and not interrupted:
-            new = tx.add(by_hand)
-        elif not (new or interrupted or paused) and state.wake_at and state.wake_at <= now:
-            new = tx.add(RunRow(id=scope.runtime.new_id(), agent=agent.name, trigger="event", started_at=now))
-        if new:
-            tx.change(state, wake_at=None)
-            for run in retrying:
-                tx.change(run, retry_at=None)  # The new run has its items, or its period.
-    chosen = new or interrupted or next((run for run in retrying if run.retry_at and run.retry_at <= now), None)
-    if chosen:
-        await ping(scope.runtime, agent, "start")
-        done.append(await execute(scope, chosen, at_once=at_once, is_new=chosen is new))
-    return done
-
-
 async def _alone(scope: Scope, wanted: RunRow) -> RunRow:
     """A run that locks only itself. Its id resumes it while it is unfinished, and returns it afterwards."""
     with scope.lock.write() as tx:
@@ -177,60 +143,12 @@ async def _alone(scope: Scope, wanted: RunRow) -> RunRow:
     if not found:
         return await execute(scope, run, at_once=True, is_new=True)
     _check_same(run, wanted)
-    return await _go_on(scope, run, at_once=True) or run
+    return await go_on(scope, run, at_once=True) or run
 
 
 async def _carry_on(runtime: Runtime, agent: AgentSpec, run: RunRow, at_once: bool) -> RunRow | None:
     async with runtime.scope(agent, lock_of(run)) as scope:
-        return await _go_on(scope, run, at_once) if scope else None
-
-
-async def _go_on(scope: Scope, run: RunRow, at_once: bool, retry: bool = True) -> RunRow | None:
-    with scope.database.read() as tx:
-        run = tx.one(RunRow, run.pk)
-        if not recovery.can_go_on(tx, run, scope.now(), at_once, retry):
-            return None
-    return await execute(scope, run, at_once=at_once, retry=retry)
-
-
-async def _report(runtime: Runtime, agent: AgentSpec, done: Sequence[RunRow], at_once: bool) -> None:
-    """Notices, then the ping, which fails if the run did or if the notices could not be sent."""
-    with runtime.database.read() as tx:
-        standing = {row.key for row in Incidents(runtime, tx, agent.name).open_now()}
-    if "file" in standing:
-        with runtime.database.write() as tx:
-            Incidents(runtime, tx, agent.name).match("file", {})
-    await notices.announce(runtime, agent, at_once=at_once)
-    if agent.ping is None or not done:
-        return
-    with runtime.database.read() as tx:
-        unheard = bool(notices.unsent(tx, agent.name))
-    failed = unheard or is_trouble(done[-1].outcome)
-    # No detail: it may quote an item, and the ping's service has no business with those.
-    body = done[-1].outcome + ("; a notice could not be sent" if unheard else "")
-    error = await ping(runtime, agent, "fail" if failed else "success", body)
-    if error or "ping" in standing:
-        warning = {"ping": Words(agent.language, agent.zone)("ping_failed", error=error)} if error else {}
-        with runtime.database.write() as tx:
-            Incidents(runtime, tx, agent.name).match("ping", warning, "warning")
-
-
-@contextlib.asynccontextmanager
-async def _pinging_on_outage(runtime: Runtime, agent: AgentSpec) -> AsyncIterator[None]:
-    """Without the database no notice can be saved, so the ping is the only voice left."""
-    try:
-        yield
-    except StoreError as error:
-        await ping(runtime, agent, "fail", describe(error))
-        raise
-
-
-def _tidy(runtime: Runtime, agent: AgentSpec, state: AgentRow) -> None:
-    now, keep = runtime.clock.now(), max(agent.retention, SHORTEST_RETENTION)
-    if abs(now - (state.tidied_at or state.first_seen)) > TIDY_EVERY:
-        with runtime.database.write() as tx:
-            tx.change(state, tidied_at=now)
-            retention.remove_old(tx, agent.name, now - keep, now - min(keep, KEEP_IDLE_RUNS))
+        return await go_on(scope, run, at_once) if scope else None
 
 
 def _public(runtime: Runtime, rows: Sequence[RunRow]) -> list[Run]:
@@ -241,7 +159,7 @@ def _public(runtime: Runtime, rows: Sequence[RunRow]) -> list[Run]:
         return record.public(tx, [tx.get(RunRow, pk) or row for pk, row in {row.pk: row for row in rows}.items()])
 
 
-def _check_request(agent: AgentSpec, prompt: str | None, run_id: str | None) -> None:
+def check_request(agent: AgentSpec, prompt: str | None, run_id: str | None) -> None:
     if prompt is not None and agent.mode != "task":
         raise UsageError(
             f"{agent.name} is in {agent.mode} mode and works from its sources; a prompt needs `mode: task`"

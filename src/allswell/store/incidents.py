@@ -22,7 +22,8 @@ def due(tx: Transaction, agent: str, now: datetime) -> list[IncidentRow]:
 
 
 def in_notice(tx: Transaction, notice: str) -> list[IncidentRow]:
-    return _in_order(tx.all(IncidentRow, incidents.select().where(incidents.c.notice == notice)))
+    """Locked, since a run may close one while it is being counted as told, and its recovery note would be lost."""
+    return _in_order(tx.all(IncidentRow, incidents.select().where(incidents.c.notice == notice).with_for_update()))
 
 
 def notices_in_use(tx: Transaction, agent: str) -> list[str]:

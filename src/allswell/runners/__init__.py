@@ -1,0 +1,1 @@
+"""Who wakes agents. A runner decides only that; `runs.triggers.advance` does the rest."""

@@ -1,0 +1,46 @@
+"""A home's agent files, loaded off the event loop: loading may import the owner's code, and that may hang."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+from allswell.agent.home import Home
+from allswell.agent.load import AgentFileError, load_file
+from allswell.agent.spec import AgentSpec
+from allswell.threads import in_thread
+
+PATIENCE_SECONDS = 20
+
+
+class Files(Home):
+    def __init__(self, home: Home) -> None:
+        super().__init__(home.path, home.environ)
+        self._loading: dict[Path, asyncio.Task[AgentSpec | None]] = {}
+
+    def files(self) -> list[Path]:
+        return [path for path in super().files() if path not in self._loading]
+
+    def stamp(self) -> int:
+        """Changes when a file does, and costs far less than reading them."""
+        stamps = []
+        for path in (*super().files(), self.path / ".env", self.path / "allswell.yaml"):
+            with contextlib.suppress(OSError):
+                found = path.stat()
+                stamps.append((path.name, found.st_ino, found.st_size, found.st_ctime_ns))
+        return hash(tuple(stamps))
+
+    async def afresh(self, path: Path) -> AgentSpec | None:
+        with contextlib.suppress(AgentFileError):
+            return await in_thread(lambda: load_file(path, environ=self.environ))
+        return None
+
+    async def everything(self) -> list[AgentSpec | AgentFileError]:
+        """A file that takes too long counts as broken until it has loaded."""
+        self._loading = {path: task for path, task in self._loading.items() if not task.done() and path.exists()}
+        for path in self.files():
+            loading = asyncio.create_task(self.afresh(path))
+            await asyncio.wait([loading], timeout=PATIENCE_SECONDS)
+            if not loading.done():
+                self._loading[path] = loading
+        why = f"is still loading after {PATIENCE_SECONDS} seconds; the Python that it names must not wait when imported"
+        return [*await in_thread(self.load_all), *(AgentFileError(f"{path}:1: {why}", path) for path in self._loading)]

@@ -1,0 +1,39 @@
+"""Health means that the last tick finished, not that the process lives."""
+
+from datetime import datetime, timedelta
+
+from allswell.runs.runtime import Runtime
+from allswell.store.rows import FactRow
+
+RECORD_EVERY, STALE_AFTER = timedelta(seconds=10), timedelta(seconds=90)
+
+
+class Pulse:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._finished: datetime | None = None
+        self._recorded: datetime | None = None
+        self._failed = False
+
+    def finished(self) -> None:
+        """A tick has looked for what is due and handed it on. The write also proves that the database takes writes."""
+        now = self._runtime.clock.now()
+        if self._failed or self._recorded is None or abs(now - self._recorded) >= RECORD_EVERY:
+            fact = FactRow(name="tick", value={"at": now.isoformat()})
+            with self._runtime.database.write() as tx:
+                if not tx.add_if_new(fact):
+                    tx.change(fact, value=fact.value)
+            self._recorded = now
+        self._finished, self._failed = now, False
+
+    def failed(self) -> None:
+        self._failed = True
+
+    def problem(self) -> str | None:
+        """Anyone may read it, so it names no agent, path or host."""
+        if self._failed:
+            return "the last tick failed; see the log"
+        if self._finished is None:
+            return "no tick has finished yet"
+        age = self._runtime.clock.now() - self._finished
+        return f"the last tick finished {age.total_seconds():.0f} seconds ago" if age > STALE_AFTER else None

@@ -1,0 +1,76 @@
+"""The agents that a runner has, and all that it does for them apart from choosing when."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+from allswell.agent.home import Home
+from allswell.agent.load import AgentFileError
+from allswell.agent.spec import AgentSpec
+from allswell.errors import StoreError, describe
+from allswell.runners.files import Files
+from allswell.runs import broken, incidents, slots, triggers
+from allswell.runs.ping import ping
+from allswell.runs.record import Run
+from allswell.runs.runtime import Interrupted, Runtime
+
+logger = logging.getLogger("allswell")
+
+
+class Roster:
+    def __init__(self, runtime: Runtime, home: Home) -> None:
+        self.runtime, self.files = runtime, Files(home)
+        self.agents: dict[str, AgentSpec] = {}
+        self.broken: dict[str, AgentFileError] = {}
+        """By the name that the agent had when its file last loaded."""
+        self._last_good: dict[Path | None, AgentSpec] = {}
+        self._published: dict[str, str] | None = None
+
+    async def refresh(self) -> None:
+        """Bring the roster and the stored agents in line with the files and the clock."""
+        loaded = await self.files.everything()
+        self.agents = {agent.name: agent for agent in loaded if isinstance(agent, AgentSpec)}
+        errors = [error for error in loaded if isinstance(error, AgentFileError)]
+        kept = {error.path: self._last_good[error.path] for error in errors if error.path in self._last_good}
+        self._last_good = kept | {agent.path: agent for agent in self.agents.values()}
+        self.broken = dict(zip(broken.names(self.runtime, errors), errors, strict=True))
+        slots.enrol_all(self.runtime, list(self.agents.values()))
+        incidents.close_unless(self.runtime, broken.KEY, lasts_for=self.broken, can_tell=self.agents)
+
+    def publish(self) -> None:
+        """For a runner that stays, so that copies of a file which differ can be noticed."""
+        revisions = {name: agent.revision for name, agent in self.agents.items()}
+        if revisions != self._published:
+            self.runtime.process.publish(revisions)
+            self._published = revisions
+
+    def due(self) -> list[str]:
+        """Names without a file here are left to the program that they belong to."""
+        return sorted(triggers.due(self.runtime) & self.agents.keys())
+
+    async def advance(self, name: str) -> list[Run]:
+        """With its file as it is now. If that is gone or broken, nothing runs, and the next refresh says why."""
+        path = self.agents[name].path if name in self.agents else None
+        agent = await self.files.afresh(path) if path else None
+        if agent is None or agent.name != name or self.runtime.stopping:
+            return []
+        try:
+            return await triggers.advance(self.runtime, agent)
+        except Interrupted:
+            return []
+        except StoreError:
+            raise
+        except Exception as error:
+            logger.exception("%s could not be advanced", name)
+            await broken.report_crash(self.runtime, agent, error)
+            raise
+
+    async def report_broken(self, name: str) -> None:
+        if error := self.broken.get(name):
+            await broken.report(self.runtime, error, self.files.environ, self._last_good.get(error.path))
+
+
+async def report_outage(agents: Iterable[AgentSpec], error: Exception) -> None:
+    """Without the database no notice can be saved, so the ping is the only voice left."""
+    await asyncio.gather(*(ping(agent, "fail", describe(error)) for agent in agents if agent.ping))

@@ -1,0 +1,46 @@
+"""Runs what is due, once: for cron and CI."""
+
+import asyncio
+from dataclasses import dataclass
+
+from allswell.errors import describe
+from allswell.runners.pulse import Pulse
+from allswell.runners.roster import Roster
+from allswell.runners.stopping import Stop
+from allswell.runs import notices
+from allswell.runs.record import Run
+
+
+@dataclass(frozen=True)
+class Tick:
+    runs: list[Run]
+    problems: list[str]
+    """What needs a person apart from the runs' outcomes."""
+
+
+async def tick(roster: Roster) -> Tick:
+    runtime = roster.runtime
+    await roster.refresh()
+    stop = Stop(runtime)
+    with stop.on_signals():
+        advancing = {name: asyncio.create_task(roster.advance(name)) for name in roster.due()}
+        reporting = {name: asyncio.create_task(roster.report_broken(name)) for name in roster.broken}
+        await stop.see_out([*advancing.values(), *reporting.values()])
+
+    runs, problems = [], [str(error) for error in roster.broken.values()]
+    for name, task in (*advancing.items(), *reporting.items()):
+        if task.done() and not task.cancelled():
+            if error := task.exception():
+                problems.append(f"{name}: {describe(error)}")
+            else:
+                runs += task.result() or []
+    with runtime.database.read() as tx:
+        unsent = [row for row in notices.unsent(tx, None) if row.agent in roster.agents or row.agent in roster.broken]
+    problems += [
+        f"{row.agent}: a notice ({row.id}) may not have reached you: {row.error or row.state}" for row in unsent
+    ]
+    if stop.asked.is_set():
+        problems.append("stopped before all was done; the next tick goes on from there")
+    else:
+        Pulse(runtime).finished()
+    return Tick(runs, problems)
