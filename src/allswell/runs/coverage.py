@@ -103,10 +103,14 @@ class Coverage:
     def first_run(self, words: Words) -> list[str]:
         """So that lost state never passes for a normal day."""
         starts: defaultdict[datetime | None, list[str]] = defaultdict(list)
-        for read in self.unannounced:
-            starts[read.source.first_read_starts(read.cursor.first_at)].append(read.cursor.label)
+        unannounced = {read.key for read in self.unannounced}
+        for name, reads in self._grouped().items():
+            fresh = [read for read in reads if read.key in unannounced]
+            for read in fresh:
+                since = read.source.first_read_starts(read.cursor.first_at)
+                starts[since].append(name if len(fresh) == len(reads) else read.cursor.label)
         return [
-            words("first_run" if since else "first_run_all", names=words.list(names), since=since)
+            words("first_run" if since else "first_run_all", names=words.list(list(dict.fromkeys(names))), since=since)
             for since, names in starts.items()
         ]
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Container
 
 from allswell.protocols.destination import Destination
-from allswell.runs.digest import edition
+from allswell.runs.digest.checking import check_again
 from allswell.runs.messages import addressed, message_of
 from allswell.runs.outbox import BeforeSending, Courier
 from allswell.runs.runtime import Scope
@@ -21,7 +21,7 @@ async def deliver(scope: Scope, run: RunRow, *, at_once: bool, waited: Container
     for stale in sorted(rows, key=lambda row: row.kind == "copy"):
         with scope.database.read() as tx:
             row = tx.one(EffectRow, stale.id)
-        check = edition.check_again if row.kind == "edition" and row.id in waited else None
+        check = check_again if row.kind == "edition" and row.id in waited else None
         scope.progress(run, "sending", to=row.action)
         await courier_for(scope, row, check).carry(at_once=at_once)
 

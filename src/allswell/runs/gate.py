@@ -14,7 +14,7 @@ from allswell.runs import items, reminders
 from allswell.runs.coverage import Coverage, Read, loss_key
 from allswell.runs.incidents import Incidents
 from allswell.runs.runtime import Scope
-from allswell.store import inbox
+from allswell.store import inbox, runs
 from allswell.store.rows import AgentRow, CursorRow, RunRow
 from allswell.store.transaction import Transaction
 from allswell.text import fingerprint, plain
@@ -51,10 +51,12 @@ async def gate(scope: Scope, run: RunRow) -> Coverage:
             tx.change(state, wake_at=None)
         reads = [_store(scope, tx, target, reading, began) for target, reading in zip(targets, readings, strict=True)]
         reminders.bring_back(scope, tx)
-        coverage = _take_pending(scope, tx, reads)
+        coverage = _take_pending(scope, tx, run, reads)
         if run.dry_run:
             raise _DryRun
         _tell(scope, tx, run, coverage)
+    for read in reads:
+        scope.progress(run, "read", source=read.cursor.label, new=read.admitted.new, error=read.cursor.error)
     return coverage
 
 
@@ -109,13 +111,20 @@ def _store(scope: Scope, tx: Transaction, target: _Target, reading: Reading | Un
     return Read(cursor, target.source, admitted, error, reading if isinstance(reading, Reading) else None)
 
 
-def _take_pending(scope: Scope, tx: Transaction, reads: list[Read]) -> Coverage:
+def _take_pending(scope: Scope, tx: Transaction, run: RunRow, reads: list[Read]) -> Coverage:
     """Items of a source that is down wait: they could not be checked before sending, and would be paid for twice."""
     agent = scope.agent
     down = [(read.cursor.source, read.cursor.target) for read in reads if read.reading is None]
     most = min(MOST_ITEMS[agent.mode], agent.limits.items or MOST_ITEMS[agent.mode])
     pending, total = inbox.pending(tx, agent.name, most, but=down)
-    return Coverage(reads, pending, backlog=total - len(pending))
+    backlog = total - len(pending)
+    if down and agent.mode == "digest":
+        # But a task that has begun goes on: it may hold an action that a person has approved.
+        begun = [pk for task in runs.tasks_of(tx, run.pk) if not task.closed for pk in task.items]
+        pending += [
+            row for row in inbox.by_pk(tx, begun) if row.state == "pending" and (row.source, row.target) in down
+        ]
+    return Coverage(reads, pending, backlog)
 
 
 def _tell(scope: Scope, tx: Transaction, run: RunRow, coverage: Coverage) -> None:
@@ -129,7 +138,6 @@ def _tell(scope: Scope, tx: Transaction, run: RunRow, coverage: Coverage) -> Non
         for warning in read.reading.warnings if read.reading else ():
             text = words("source_warning", name=read.cursor.source, warning=redact(warning).rstrip("."))
             warnings[f"warning:{read.cursor.source}:{fingerprint(warning)[:8]}"] = text
-        scope.progress(run, "read", source=read.cursor.label, new=read.admitted.new, error=read.cursor.error)
     for name, (last, span) in coverage.last_heard().items():
         if now - last >= span:
             faults[f"source:{name}:silent"] = words("source_silent", name=name, since=last)

@@ -6,7 +6,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -41,10 +42,12 @@ def stored(item: Item) -> Json:
     def safe(text: str) -> str:
         return plain(redact_credentials(text))
 
-    def safe_json(value: Json) -> str:
-        return redact_credentials(json.dumps(value, default=str))
+    def safe_json(value: Json) -> Any:
+        # Half of a surrogate pair could be neither stored nor sent.
+        text = json.dumps(value, default=str, ensure_ascii=False).encode(errors="replace").decode()
+        return json.loads(redact_credentials(text))
 
-    details = json.loads(safe_json(item.details))
+    details = safe_json(item.details)
     item = dataclasses.replace(
         item,
         id=cut(safe(item.id), 500),
@@ -54,17 +57,24 @@ def stored(item: Item) -> Json:
         url=item.url if is_link(item.url) and safe(item.url) == item.url else "",
         label=shorten(safe(item.label), 60),
         author=shorten(safe(item.author), 200),
-        at=item.at and (item.at if item.at.tzinfo else item.at.replace(tzinfo=UTC)).astimezone(UTC),
+        at=_in_utc(item.at),
         tags=tuple(shorten(safe(tag), 40) for tag in item.tags[:8]),
         conversation=cut(safe(item.conversation), 500),
-        origin=item.origin and json.loads(safe_json(item.origin)),
+        origin=item.origin and safe_json(item.origin),
         attachments=tuple(map(safe, item.attachments[:100])),
         details=details if len(compact(details)) <= MAX_DETAILS else {"details": cut(compact(details), MAX_DETAILS)},
-        ref=json.loads(safe_json(item.ref)),
+        ref=safe_json(item.ref),
     )
     data: Json = _adapter().dump_python(item, mode="json", exclude_defaults=True)
     _adapter().validate_python(data)
     return data
+
+
+def _in_utc(moment: datetime | None) -> datetime | None:
+    """A date at either end of the calendar stands for "none", and cannot be put into another zone."""
+    if moment is None or moment.year in (MINYEAR, MAXYEAR):
+        return None
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def name_of(row: ItemRow) -> str:
@@ -132,7 +142,7 @@ def _row(source: Source, cursor: CursorRow, found: Item | Unparsable, now: datet
                 conversation=fingerprint([cursor.source, cursor.target, found.conversation or found.id]),
                 data=data,
                 to_me=bool(found.to_me),
-                at=datetime.fromisoformat(data["at"]) if found.at else now,
+                at=datetime.fromisoformat(data["at"]) if "at" in data else now,
             )
             return dataclasses.replace(new, state="ignored", reason=f"rule {rule}", settled_at=now) if rule else new
     return row(
@@ -175,11 +185,15 @@ def release(tx: Transaction, rows: Sequence[ItemRow], reason: str) -> None:
     inbox.change(tx, [row.pk for row in rows], state="pending", reason=reason, effect=None)
 
 
+def at_last_chance(row: ItemRow) -> bool:
+    return row.failures + 1 >= FAILURES_THAT_PARK
+
+
 def blame(scope: Scope, tx: Transaction, rows: Sequence[ItemRow], reason: str, run: int | None) -> None:
     """Count a failed run against these items."""
     for row in rows:
         tx.change(row, state="pending", reason=reason, effect=None, failures=row.failures + 1)
-    worn_out = [row for row in rows if row.failures + 1 >= FAILURES_THAT_PARK]
+    worn_out = [row for row in rows if at_last_chance(row)]
     park(scope, tx, worn_out, f"{FAILURES_THAT_PARK} runs failed on it; the last: {reason}", run)
 
 

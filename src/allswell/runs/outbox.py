@@ -8,6 +8,7 @@ awaiting_approval -> ready -> sending -> confirmed
 
 import asyncio
 import contextlib
+import json
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import Any, Protocol
@@ -15,6 +16,7 @@ from typing import Any, Protocol
 from allswell.errors import NotSent, describe
 from allswell.protocols.context import Context
 from allswell.protocols.destination import Found, Parcel, WhenUnclear
+from allswell.redaction import redact_credentials
 from allswell.runs import settling
 from allswell.runs.runtime import Scope
 from allswell.store import incidents, outbox
@@ -201,6 +203,8 @@ class Courier:
         return self._confirm(found.receipt)
 
     def _confirm(self, receipt: Json) -> bool:
+        # A receiver may echo what it was sent, its token included.
+        receipt = json.loads(redact_credentials(json.dumps(receipt, default=str)))
         values = {"receipts": [*self.row.receipts, receipt], "error": "", "sender": None, "resends": 0, "frozen": True}
         if len(self.row.receipts) + 1 == len(self.row.parts):
             return self.finish("confirmed", **values)

@@ -55,11 +55,11 @@ def _tell(scope: Scope, tx: Transaction, row: EffectRow) -> None:
 
 
 def _settle_edition(scope: Scope, tx: Transaction, row: EffectRow) -> None:
-    lines = {pk: line["text"] for line in row.about["lines"] for pk in line["items"]}
+    lines = {pk: line for line in row.about["lines"] for pk in line["items"]}
     held = [item for item in inbox.by_pk(tx, list(lines)) if item.state == "held" and item.effect == row.id]
     if row.state == "confirmed":
         for item in held:
-            tx.change(item, state="reported", reason=lines[item.pk], run=row.run, settled_at=scope.now())
+            tx.change(item, state="reported", reason=lines[item.pk]["text"], run=row.run, settled_at=scope.now())
         reminders.record(scope, tx, held, lines)
     elif row.state == "rejected":
         items.settle(scope, tx, held, "skipped", f"{row.decided_by} rejected its edition", row.run)

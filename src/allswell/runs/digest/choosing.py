@@ -10,7 +10,7 @@ from allswell.runs import prompts, tasks
 from allswell.runs.digest import report
 from allswell.runs.digest.batches import Batches
 from allswell.runs.digest.edition import DraftLine, by_rule
-from allswell.runs.items import FAILURES_THAT_PARK
+from allswell.runs.items import at_last_chance
 from allswell.runs.messages import tool_failures
 from allswell.runs.queueing import key_for, occasion
 from allswell.runs.work import Verdict, Work
@@ -25,8 +25,11 @@ class Chosen:
     failed: list[tuple[list[ItemRow], str]] = field(default_factory=list)
     """These stay pending, with a failure counted against them."""
     waiting: list[TaskRow] = field(default_factory=list)
-    later: int = 0
-    """Items that stay pending for whatever reason."""
+    untaken: int = 0
+    """Items for which the run had no room."""
+    limit_met: str = ""
+    unanswered: int = 0
+    """Items that the model was given and did not account for."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -42,6 +45,7 @@ class _Chooser:
         self._pending = {row.pk: row for row in rows}
         self._chosen = Chosen()
         self._rankings: list[list[DraftLine]] = []
+        """The lines of each batch that the model reported on."""
         with work.scope.database.read() as tx:
             # Left by this run before a crash or a wait. What the model has answered is not asked again.
             earlier = runs.tasks_of(tx, work.run.pk)
@@ -57,12 +61,12 @@ class _Chooser:
         while going and self._batches and (rows := self._batches.take(at_least_one=not self._rankings)):
             going = await self._run(self._new_task(rows), rows)
         chosen = self._chosen
-        if self._batches:
-            self._verdict.left_behind(len(self._batches))
-            chosen.later += len(self._batches)
+        chosen.untaken += len(self._batches)
         if self._rankings:
             # The model works, so a batch of several that failed holds a bad item: find it before parking any.
-            chosen.failed = [(rows, why) for rows, why in chosen.failed if len(rows) == 1 or not _at_last_chance(rows)]
+            chosen.failed = [
+                (rows, why) for rows, why in chosen.failed if len(rows) == 1 or not any(map(at_last_chance, rows))
+            ]
         # Each batch is ranked by itself, so their firsts go first, then their seconds.
         chosen.lines = [line for rank in itertools.zip_longest(*self._rankings) for line in rank if line]
         return chosen
@@ -77,8 +81,9 @@ class _Chooser:
     async def _run(self, task: TaskRow, rows: list[ItemRow]) -> bool:
         """Whether another batch is worth trying."""
         scope, chosen, ids = self._work.scope, self._chosen, prompts.short_ids(rows)
+        lines = (self._batches.line(row, name) for name, row in ids.items())
         brief = tasks.Brief(
-            prompt=lambda: prompts.items(scope.agent, scope.now(), (self._batches.line(r, n) for n, r in ids.items())),
+            prompt=lambda: prompts.items(scope.agent, scope.now(), lines),
             own_tools=[report.Report(ids)],
             object_to_text=report.object_to_text,
             must_call=True,
@@ -95,11 +100,11 @@ class _Chooser:
             self._verdict.note_failed_tools(history)
             chosen.notes += tool_failures(scope, history)
         elif stopped.reason == "limit" and self._rankings:
-            self._verdict.left_behind(len(current), stopped.detail)
-            chosen.later += len(current)
+            chosen.untaken += len(current)
+            chosen.limit_met = stopped.detail
         else:
             self._verdict.trouble(stopped)
-            chosen.later += len(current)
+            chosen.unanswered += len(current)
             if stopped.reason in ("task", "given_up"):
                 chosen.failed.append((list(current.values()), stopped.detail))
         return stopped.reason in ("finished", "task", "given_up")
@@ -114,11 +119,7 @@ class _Chooser:
         self._rankings.append(lines)
         chosen.skipped += [ids[name] for name in choice.skipped if not ids[name].to_me]
         if missing := [ids[name] for name in choice.unaccounted if not ids[name].to_me]:
-            chosen.later += len(missing)
+            chosen.unanswered += len(missing)
             self._verdict.fell_short(f"the model did not account for {len(missing)} of the items")
             if stopped.reason in ("finished", "task"):
                 chosen.failed += [([row], "the model neither reported nor skipped it") for row in missing]
-
-
-def _at_last_chance(rows: Sequence[ItemRow]) -> bool:
-    return rows[0].failures + 1 >= FAILURES_THAT_PARK

@@ -1,27 +1,23 @@
-"""An edition: its draft, the check of its lines just before sending, and how it reads.
+"""An edition: its draft, and how that reads.
 
 The draft is kept in the outbox row, so that an edition which had to wait can be checked and written out again
 with no second model call.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import NotRequired, TypedDict, cast
+from typing import NotRequired, TypedDict
 
-from allswell.errors import describe
 from allswell.protocols.destination import Line, Link, Message, Section
-from allswell.runs import items, settling
 from allswell.runs.coverage import Coverage
-from allswell.runs.messages import addressed, as_text, heading, message_of
-from allswell.runs.outbox import Courier
-from allswell.runs.recheck import Rechecked, recheck
+from allswell.runs.messages import heading
 from allswell.runs.runtime import Scope
-from allswell.store import inbox, outbox
 from allswell.store.rows import ItemRow, RunRow
-from allswell.store.transaction import Transaction
 from allswell.text import shorten
 
 MOST_LINKS = 4
+LONGEST_BY_RULE = 160
 
 
 class DraftLine(TypedDict):
@@ -40,11 +36,13 @@ class Draft(TypedDict):
     counts: dict[str, int]
     """Of items that are not in it: `skipped`, `ignored`, `resolved`, `unchecked` and `backlog`."""
     first_run: list[list[str]]
+    """The cursors whose fresh start it announces, as source and target."""
 
 
 def draft_for(scope: Scope, run: RunRow, coverage: Coverage) -> Draft:
     """All of an edition but its lines."""
-    words, (title, lead) = scope.words, heading(scope, run)
+    words = scope.words
+    title, lead = heading(scope, run)
     return {
         "title": title,
         "lead": lead + coverage.first_run(words),
@@ -57,60 +55,33 @@ def draft_for(scope: Scope, run: RunRow, coverage: Coverage) -> Draft:
 
 
 def by_rule(row: ItemRow) -> DraftLine:
-    """A line that needs no model."""
-    title, author = row.data.get("title"), row.data.get("author")
-    words = shorten(title or row.data.get("text") or row.data["id"], 160)
-    text = row.reminder["line"] if row.reminder else f"{author}: {words}" if author else words
-    return {"text": text, "items": [row.pk]}
+    """A line that needs no model: the one that the reader got before, or the item's author and first words."""
+    if row.reminder and row.reminder["line"]:
+        return {"text": row.reminder["line"], "items": [row.pk]}
+    author = row.data.get("author")
+    start = shorten(row.data.get("title") or row.data.get("text") or row.data["id"], LONGEST_BY_RULE)
+    return {"text": f"{author}: {start}" if author else start, "items": [row.pk]}
 
 
-def apply_check(draft: Draft, rows: Mapping[int, ItemRow], found: Rechecked) -> list[ItemRow]:
-    """Take out what is resolved or could not be checked. Returns the items that are out but still pending."""
-    resolved, lines, out = {row.pk for row in found.resolved}, list[DraftLine](), set[int]()
-    for line in draft["lines"]:
-        left = [pk for pk in line["items"] if pk not in resolved]
-        if any(pk in found.unknown for pk in left) and not line.get("repeat"):
-            out.update(left)
-        elif left == line["items"]:
-            lines.append(line)
-        else:
-            # The model's sentence may speak of the part that is over.
-            lines += [{**by_rule(rows[pk]), "repeat": line.get("repeat", False)} for pk in left]
-    out -= {pk for line in lines for pk in line["items"]}
-    draft["lines"] = lines
-    draft["counts"]["resolved"] += sum(not row.reminder for row in found.resolved)
-    draft["counts"]["unchecked"] += len(out)
-    return [rows[pk] for pk in sorted(out)]
-
-
-def settle_check(scope: Scope, tx: Transaction, found: Rechecked, out: Sequence[ItemRow], run: int | None) -> None:
-    items.settle(scope, tx, found.resolved, "resolved", "resolved at its source before the edition went out", run)
-    for row in out:
-        error = found.unknown.get(row.pk)
-        reason = "it could not be checked at its source" + (f": {describe(error)}" if error else "")
-        if error and not error.passing:
-            items.blame(scope, tx, [row], reason, run)
-        else:
-            items.release(tx, [row], reason)
+def items_in(lines: Sequence[DraftLine]) -> list[int]:
+    return list(dict.fromkeys(pk for line in lines for pk in line["items"]))
 
 
 def compose(scope: Scope, draft: Draft, rows: Mapping[int, ItemRow], checked: Mapping[int, ItemRow]) -> Message:
     """A state is shown only for items in `checked`: it is asserted or omitted, never "probably"."""
     words, most = scope.words, scope.agent.max_lines
-
-    def shown(lines: Sequence[DraftLine]) -> tuple[Line, ...]:
-        return tuple(_line(scope, line, rows, checked) for line in lines)
-
-    def is_mine(line: DraftLine) -> bool:
-        return any(rows[pk].to_me for pk in line["items"])
-
-    fresh = sorted((line for line in draft["lines"] if not line.get("repeat")), key=is_mine, reverse=True)
-    mine = [line for line in fresh[:most] if is_mine(line)]
+    mine, others, repeats = list[Line](), list[Line](), list[Line]()
+    for line in draft["lines"]:
+        about = [rows[pk] for pk in line["items"]]
+        place = repeats if line.get("repeat") else mine if any(row.to_me for row in about) else others
+        place.append(Line(line["text"], _tags(scope, about, checked), _links(about)))
+    fresh = (*mine, *others)
+    top, overflow = fresh[:most], fresh[most:]
     sections = (
-        Section(words("for_you"), shown(mine)),
-        Section(words("the_rest") if mine else "", shown(fresh[len(mine) : most])),
-        Section(words("repeats"), shown([line for line in draft["lines"] if line.get("repeat")])),
-        Section(words("more", n=len(fresh[most:])), shown(fresh[most:]), aside=True),
+        Section(words("for_you"), top[: len(mine)]),
+        Section(words("the_rest") if mine else "", top[len(mine) :]),
+        Section(words("more", n=len(overflow)), overflow, aside=True),
+        Section(words("repeats"), tuple(repeats), aside=len(repeats) > most),
     )
     return Message(
         kind="edition",
@@ -124,48 +95,33 @@ def compose(scope: Scope, draft: Draft, rows: Mapping[int, ItemRow], checked: Ma
 def coverage_lines(scope: Scope, draft: Draft) -> list[str]:
     words, counts = scope.words, draft["counts"]
     reasons = [words(why, n=counts[why]) for why in ("skipped", "ignored", "resolved") if counts[why]]
-    summary = " ".join(draft["read"] + ([words("left_out", reasons=", ".join(reasons))] if reasons else []))
+    left_out = [words("left_out", reasons=", ".join(reasons))] if reasons else []
     pending = [words(why, n=counts[why]) for why in ("unchecked", "backlog") if counts[why]]
-    return [line for line in (summary, *draft["notes"], *pending) if line]
+    return [line for line in (" ".join(draft["read"] + left_out), *draft["notes"], *pending) if line]
 
 
-def _line(scope: Scope, line: DraftLine, rows: Mapping[int, ItemRow], checked: Mapping[int, ItemRow]) -> Line:
-    about = [rows[pk] for pk in line["items"]]
-    states: list[list[str]] = [checked[row.pk].data.get("tags", []) if row.pk in checked else [] for row in about]
-    # Beside several items, a state could be taken for any of them, so it is shown only if no other has its own.
-    stated = [tags for tags in states if tags]
-    tags = [scope.words.tag(tag) for tag in (stated[0] if stated else ()) if all(tag in other for other in stated)]
-    if (reminder := about[0].reminder) and about[0].pk in checked:
-        first, today = (
-            t.astimezone(scope.agent.zone).date() for t in (datetime.fromisoformat(reminder["since"]), scope.now())
-        )
-        tags.insert(0, scope.words("still_open", n=(today - first).days + 1))
-    links = list(dict.fromkeys(Link(row.data.get("label") or row.source, row.data.get("url", "")) for row in about))
-    more = [Link(f"+{len(links) - MOST_LINKS}")] if len(links) > MOST_LINKS else []
-    return Line(line["text"], tuple(tags), (*links[:MOST_LINKS], *more))
+def _tags(scope: Scope, about: Sequence[ItemRow], checked: Mapping[int, ItemRow]) -> tuple[str, ...]:
+    if any(row.pk not in checked for row in about):
+        return ()
+    # Beside several items a state could be taken for any of them, so all that have states must agree on it.
+    first, *rest = [tags for row in about if (tags := checked[row.pk].data.get("tags"))] or [[]]
+    shared = [tag for tag in first if all(tag in tags for tags in rest)]
+    if not (reminder := about[0].reminder):
+        return tuple(map(scope.words.tag, shared))
+    zone = scope.agent.zone
+    age = scope.now().astimezone(zone).date() - datetime.fromisoformat(reminder["since"]).astimezone(zone).date()
+    return (scope.words("still_open", n=age.days + 1), *(scope.words.tag(tag) for tag in shared if tag != "open"))
 
 
-async def check_again(courier: Courier) -> bool:
-    """For an edition that had to wait. Once its text is frozen, a check can only cancel it."""
-    scope, row = courier.scope, courier.row
-    draft = cast(Draft, {**row.about, "counts": dict(row.about["counts"])})
-    with scope.database.read() as tx:
-        rows = {item.pk: item for item in inbox.by_pk(tx, [pk for line in draft["lines"] for pk in line["items"]])}
-    found = await recheck(scope, list(rows.values()))
-    if found.unknown and not found.standing:
-        # Most likely the network that keeps it from going. Giving its items back would buy a second edition.
-        return courier.postpone(f"its items could not be checked: {describe(next(iter(found.unknown.values())))}")
-    if row.frozen and found.standing:
-        return True
-    out = apply_check(draft, rows, found)
-    destination = scope.agent.deliver.get(row.action) or next(iter(scope.agent.deliver.values()))
-    with scope.lock.write() as tx:
-        settle_check(scope, tx, found, out, row.run)
-        if not draft["lines"]:
-            courier.row = settling.finish(scope, tx, row, "cancelled", error="")
-            return False
-        fields = addressed(destination, compose(scope, draft, rows, found.standing))
-        courier.row = outbox.move(tx, row, about=draft, **fields)
-        if run := tx.get(RunRow, row.run):
-            tx.change(run, text=as_text(message_of(courier.row)))
-    return True
+def _links(about: Sequence[ItemRow]) -> tuple[Link, ...]:
+    """One for each conversation. Several with the same label, such as a channel's, are numbered."""
+    by_conversation: dict[str, Link] = {}
+    for row in about:
+        link = Link(row.data.get("label") or row.source, row.data.get("url", ""))
+        by_conversation.setdefault(row.conversation, link)
+    links, seen = list[Link](), Counter[str]()
+    for link in dict.fromkeys(by_conversation.values()):
+        seen[link.label] += 1
+        links.append(link if seen[link.label] == 1 else Link(f"{link.label} {seen[link.label]}", link.url))
+    beyond = len(links) - MOST_LINKS
+    return (*links[:MOST_LINKS], Link(f"+{beyond}")) if beyond > 0 else tuple(links)

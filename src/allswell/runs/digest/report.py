@@ -39,7 +39,9 @@ def choice_of(reports: Iterable[Json], ids: Collection[str]) -> Choice:
         for line in report.get("lines", ()):
             known = [name for name in dict.fromkeys(line["ids"]) if name in ids]
             text = shorten(plain(line["text"]), LONGEST_LINE)
-            if text and not earlier.issuperset(known) and (text, known) not in choice.lines:
+            # Asked about the missing items, a model may well report all of them again.
+            is_new = any(name not in earlier for name in known) and (text, known) not in choice.lines
+            if text and is_new:
                 choice.lines.append((text, known))
                 reported.update(known)
         skipped.update(report.get("skipped", ()))
