@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 from allswell.cli.display import Cell, Part, ago, count, heading, outcome, say, table, when
 from allswell.outcomes import is_trouble
@@ -68,7 +69,9 @@ def sources(listed: Sequence[SourceStatus], now: datetime) -> None:
 def _note(source: SourceStatus) -> Part:
     notes = [f"{number:,} {state}" for state in ("pending", "parked") if (number := getattr(source, state))]
     notes += ["no longer in the file"] if source.removed else []
-    return "; ".join(filter(None, [*notes, source.error])), "red" if source.error else "yellow"
+    return "; ".join(
+        filter(None, [*notes, source.error and "the last read failed"])
+    ), "red" if source.error else "yellow"
 
 
 def _agent_row(agent: AgentStatus, now: datetime) -> tuple[Cell, ...]:
@@ -93,7 +96,12 @@ def _next(agent: AgentStatus, now: datetime) -> Part:
         return "when asked", "dim"
     if agent.next_run <= now:
         return f"due {ago(agent.next_run, now)}", "yellow"
-    return ago(agent.next_run, now) if (agent.next_run - now).total_seconds() < 3600 else when(agent.next_run, now)
+    if agent.next_run - now < timedelta(hours=1):
+        return ago(agent.next_run, now)
+    # As its schedule is written, wherever this machine is.
+    local = agent.next_run.astimezone(ZoneInfo(agent.timezone) if agent.timezone else None)
+    elsewhere = local.utcoffset() != local.astimezone().utcoffset()
+    return when(local, now, local.tzinfo) + (f" {local:%Z}" if elsewhere else "")
 
 
 def _runners(status: Status) -> None:

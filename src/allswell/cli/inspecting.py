@@ -143,7 +143,7 @@ def budget(agent: OneOrAll = None, home: HomeOption = None, as_json: JsonOption 
 def pause(agent: One, home: HomeOption = None) -> None:
     """Skip an agent's slots and send only its notices. Its events are kept, and `run` still runs it."""
     name = _set_paused(home, agent, True)
-    say(f"{name} is paused. A run that is under way goes on; ", (f"allswell resume {name}", "cyan"), " undoes this.")
+    say(f"{name} is paused. To undo: ", (f"allswell resume {name}", "cyan"))
 
 
 @app.command()

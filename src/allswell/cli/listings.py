@@ -71,6 +71,9 @@ def why(found: Why, now: datetime) -> None:
     if found.sources:
         say()
         glance.sources(found.sources, now)
+    for source in found.sources:
+        if source.error:
+            say((f"{source.agent}/{source.label}: {source.error}", "red"))
 
 
 def budgets(found: Budgets) -> None:
@@ -105,11 +108,13 @@ def _uses(uses: Sequence[Use]) -> None:
 def _advice(found: Suggestion) -> list[Part]:
     usual, largest, low, high = (_amount(n, found.unit) for n in (found.usual, found.largest, found.low, found.high))
     current = "not set" if found.current is None else _amount(found.current, found.unit)
+    least = found.usual + found.reserve
     takes = f"takes {usual} tokens" if found.unit == "tokens" else f"costs {usual}"
     return [
         f"A usual run {takes} (the largest of {count(found.runs, 'run')}: {largest}). Suggested ",
         (f"limits.{found.unit}", "cyan"),
         f": {low} to {high}; it is {current}.",
+        f" Stay above {_amount(least, found.unit)}, as each call first reserves limits.output." * (least > found.low),
     ]
 
 

@@ -47,6 +47,7 @@ def run(
     attended = sys.stdin is not None and sys.stdin.isatty() and (sys.stdout.isatty() or sys.stderr.isatty())
     with display.clean_stdout(as_json):
         agent = load_file(file, model=model)
+        triggers.check_request(agent, prompt, run_id)
         with runtime_for(Home(agent.home)) as runtime:
             printed = _printed_by_destination(runtime, agent)
             with _progress(runtime):

@@ -7,6 +7,7 @@ from statistics import median
 
 from allswell.agent.spec import AgentSpec
 from allswell.loop.budget import WINDOWS, Cap, Unit, caps
+from allswell.protocols.model import Usage
 from allswell.store import reports, spend
 from allswell.store.transaction import Transaction
 
@@ -34,6 +35,8 @@ class Suggestion:
     largest: float
     low: float
     high: float
+    reserve: float
+    """What a call sets aside for its reply. A limit must leave that free, beyond what the run really takes."""
     current: float | None
 
 
@@ -77,6 +80,8 @@ def _uses(tx: Transaction | None, owner: str | None, spec: AgentSpec | None, now
 
 def _suggestions(tx: Transaction, spec: AgentSpec) -> list[Suggestion]:
     recent = spend.of_runs(tx, reports.paid_runs(tx, spec.name, USUAL_OVER)).values()
+    reply = Usage(0, spec.limits.output)
+    reserve = {"tokens": reply.output, "usd": (spec.model.cost(reply) if spec.model else None) or 0}
     found = []
     for unit in _SHOWN:
         amounts = [amount for spent in recent if (amount := getattr(spent, unit))]
@@ -84,5 +89,7 @@ def _suggestions(tx: Transaction, spec: AgentSpec) -> list[Suggestion]:
             usual = median(amounts)
             low, high = (round(usual * times, 8) for times in (LOW, HIGH))
             known = {"runs": len(amounts), "largest": max(amounts), "current": getattr(spec.limits, unit)}
-            found.append(Suggestion(unit=unit, usual=round(usual, 8), low=low, high=high, **known))
+            found.append(
+                Suggestion(unit=unit, usual=round(usual, 8), low=low, high=high, reserve=reserve[unit], **known)
+            )
     return found

@@ -22,6 +22,7 @@ Kind = Literal[
     "broken_file",
     "no_file",
     "overdue",
+    "unscheduled",
     "abandoned",
     "overrun",
     "incident",
@@ -58,7 +59,7 @@ def of_effect(row: EffectRow, spec: AgentSpec | None, now: datetime) -> Concern 
     kind: Kind
     commands: tuple[str, ...]
     is_notice, needs_person = row.kind == "notice", True
-    what = {"notice": "a notice", "tool": f"a call of {row.action}"}.get(row.kind, f"a message to {row.action}")
+    what = {"notice": "a notice", "tool": f"a call of `{row.action}`"}.get(row.kind, f"a message to `{row.action}`")
     subject, error = what[0].upper() + what[1:], f": {row.error.rstrip('.')}." if row.error else "."
     if row.state == "maybe_sent":
         kind, text = "notice" if is_notice else "maybe_sent", f"It is not known whether {what} went through{error}"

@@ -22,7 +22,7 @@ _FATES: dict[ItemState, str] = {
     "ignored": "It was ignored before any model saw it",
     "resolved": "It was left out",
     "replaced": "This version was never used",
-    "parked": "It is parked until a person retries or dismisses it",
+    "parked": "It is parked",
 }
 _HELD_IN: dict[EffectState, str] = {
     "awaiting_approval": "waits for approval",
@@ -131,7 +131,7 @@ def fates(tx: Transaction, rows: Sequence[ItemRow]) -> list[Fate]:
 
 def _in_words(row: ItemRow, holder: EffectRow | None) -> str:
     if row.state == "held" and holder and holder.state in _HELD_IN:
-        return f"It is in a message to {holder.action} ({holder.id}) that {_HELD_IN[holder.state]}."
+        return f"It is in a message to `{holder.action}` ({holder.id}) that {_HELD_IN[holder.state]}."
     if row.state == "reported" and row.reason:
         return f"It was reported as “{row.reason}”"
     return _FATES[row.state] + (f": {row.reason.rstrip('.')}." if row.reason else ".")

@@ -93,6 +93,7 @@ def status(runtime: Runtime, files: Files, agent: str | None = None, *, recent: 
         effects = _grouped(outbox.still_open(tx, agent), lambda row: row.agent)
         running = _grouped(reports.running(tx), lambda row: row.agent)
         runners, found = _runners(runtime, tx, specs, agent)
+        served = any(runner.role in ("serve", "worker") for runner in runners)
         agents = []
         for known in known_agents(files, states, agent):
             name, spec, state = known.name, specs.get(known.name), states.get(known.name)
@@ -110,7 +111,7 @@ def status(runtime: Runtime, files: Files, agent: str | None = None, *, recent: 
             )
             own = [
                 *_of_file(shown, spec),
-                *([] if running[name] else _of_schedule(shown, runners, now)),
+                *([] if running[name] else _of_schedule(shown, state, served, now)),
                 *filter(None, (concerns.of_running(runtime, tx, run, spec) for run in running[name])),
                 *concerns.of_incidents(faults[name]),
                 *filter(None, (concerns.of_effect(row, spec, now) for row in effects[name])),
@@ -205,14 +206,13 @@ def _of_file(agent: AgentStatus, spec: AgentSpec | None) -> Iterator[Concern]:
         yield Concern(agent.name, "no_file", text + fix, () if agent.paused else (f"allswell pause {agent.name}",))
 
 
-def _of_schedule(agent: AgentStatus, runners: Sequence[Runner], now: datetime) -> Iterator[Concern]:
+def _of_schedule(agent: AgentStatus, state: AgentRow | None, served: bool, now: datetime) -> Iterator[Concern]:
+    start = ("allswell serve", "allswell tick")
     if agent.next_run and now - agent.next_run > GRACE:
-        if any(runner.role in ("serve", "worker") for runner in runners):
-            text, commands = "A run is overdue although a runner is alive; look at its log.", ("allswell tick",)
-            yield Concern(agent.name, "overdue", text, commands, agent.next_run)
-        else:
-            text = "A run is overdue, because nothing runs the schedule."
-            yield Concern(agent.name, "overdue", text, ("allswell serve", "allswell tick"), agent.next_run)
+        cause = "although a runner is alive; look at its log" if served else "because nothing runs the schedule"
+        yield Concern(agent.name, "overdue", f"A run is overdue, {cause}.", start[served:], agent.next_run)
+    elif agent.schedule and agent.next_run and not served and (state is None or state.schedule_key is None):
+        yield Concern(agent.name, "unscheduled", "Nothing has run its schedule yet.", start, needs_person=False)
 
 
 def _runners(
