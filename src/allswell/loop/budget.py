@@ -75,8 +75,13 @@ def require_room(tx: Transaction, agent: AgentSpec, now: datetime, needed: dict[
     tx.take_turn(f"budget of {agent.name}")
     if any(cap.agent is None for cap in relevant):
         tx.take_turn("budget")
+    at_most: dict[tuple[str | None, Unit], float] = {}
     for cap in relevant:
-        excess = cap.used(tx, now) + needed[cap.unit] - cap.limit
+        # The day comes first. If all of its use fits the hour's cap too, the hour need not be added up.
+        if at_most.get((cap.agent, cap.unit), cap.limit + 1) + needed[cap.unit] <= cap.limit:
+            continue
+        used = at_most[cap.agent, cap.unit] = cap.used(tx, now)
+        excess = used + needed[cap.unit] - cap.limit
         if excess > 1e-9:
             detail = f"{cap.setting} ({amount(cap.limit, cap.unit)}) is used up; the work waits until it frees"
             raise Stop("over_budget", detail, reason="budget", retry_at=cap.frees_at(tx, now, excess))

@@ -3,6 +3,7 @@
 import json
 
 from allswell.loop.history import History, Turn
+from allswell.loop.steps import Resulted
 
 WINDOW = 8
 REPEATS = 3
@@ -31,13 +32,17 @@ def was_warned(history: History) -> bool:
 
 def _has(turn: Turn, model: Turn, position: int) -> bool:
     call, result = model.calls[position], model.results[position]
-    return any(
-        (other.tool, other.whole_size) == (result.tool, result.whole_size)
-        # The end of a capped result names its own turn.
-        and other.text.partition("\n[Cut: ")[0] == result.text.partition("\n[Cut: ")[0]
-        and _meaning(turn.calls[place].arguments) == _meaning(call.arguments)
+    return turn is model or any(
+        _is_same(other, result) and _meaning(turn.calls[place].arguments) == _meaning(call.arguments)
         for place, other in turn.results.items()
     )
+
+
+def _is_same(one: Resulted, other: Resulted) -> bool:
+    if (one.tool, one.whole_size) != (other.tool, other.whole_size):
+        return False
+    # The last line of a capped result names its own turn.
+    return one.text.rpartition("\n")[0] == other.text.rpartition("\n")[0] if one.whole_size else one.text == other.text
 
 
 def _meaning(arguments: str) -> object:

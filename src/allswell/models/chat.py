@@ -1,6 +1,7 @@
 """Chat completions: what most servers speak, each a little differently."""
 
 import contextlib
+import functools
 import json
 import re
 from collections.abc import Sequence
@@ -101,9 +102,7 @@ class CompatibleModel(HttpModel):
         )
 
     def _listing(self) -> prices.Listing | None:
-        if self.price or _LOOPBACK.fullmatch(urlsplit(self.base_url).hostname or ""):
-            return None
-        return prices.find(self._model, url=self.base_url)
+        return None if self.price or _is_local(self.base_url) else prices.find(self._model, url=self.base_url)
 
     async def _look_up(self, context: Context) -> Finding:
         """Many servers can list their models but not fetch one."""
@@ -120,6 +119,11 @@ class CompatibleModel(HttpModel):
     def _unlisted(self, nearest: str) -> Finding:
         # A server with one model often answers to any name.
         return Finding("warn", f"{self.name} is not among the server's models", f"check the name (nearest: {nearest})")
+
+
+@functools.cache
+def _is_local(url: str) -> bool:
+    return bool(_LOOPBACK.fullmatch(urlsplit(url).hostname or ""))
 
 
 def _call(call: Json) -> ToolCall:

@@ -20,7 +20,7 @@ def dump(value: object) -> bytes:
 
 def envelope(fixed: Json, key: str, pieces: Sequence[bytes]) -> bytes:
     """The history goes last, so that each request begins with the bytes of the one before it."""
-    return b'%b,"%b":[%b]}' % (dump(fixed)[:-1], key.encode(), b",".join(pieces))
+    return b"".join([dump(fixed)[:-1], b',"%b":[' % key.encode(), b",".join(pieces), b"]}"])
 
 
 def filled(text: str) -> str:

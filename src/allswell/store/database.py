@@ -1,12 +1,13 @@
 """An open database."""
 
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
 
 from allswell.clock import Clock
@@ -23,6 +24,7 @@ class Database:
         self.path = None if self.is_postgres else engines.sqlite_path(self.url)
         self.name = str(self.path or f"PostgreSQL at {self.url.host}:{self.url.port or 5432}/{self.url.database}")
         self.engine = engines.connect(self.url)
+        self._idle: list[tuple[Connection, sqlite3.Connection]] = []
         try:
             self._prepare(create)
         except BaseException:
@@ -40,6 +42,9 @@ class Database:
         return _ServerClock(self) if self.is_postgres else Clock()
 
     def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for connection, _ in idle:
+            connection.close()
         self.engine.dispose()
 
     def _prepare(self, create: bool) -> None:
@@ -59,19 +64,37 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Transaction]:
-        with self._explained(), self.engine.begin() as connection:
-            if not self.is_postgres:
-                connection.exec_driver_sql(begin)
-            tx = Transaction(connection)
-            yield tx
+        with self._explained():
+            if self.is_postgres:
+                with self.engine.begin() as connection:
+                    yield (tx := Transaction(connection))
+            else:
+                connection, driver = self._take_sqlite()
+                try:
+                    driver.execute(begin)
+                    yield (tx := Transaction(connection, driver))
+                    driver.commit()
+                except BaseException:
+                    connection.close()
+                    raise
+                self._idle.append((connection, driver))
         for action in tx.after_commit:
             action()
+
+    def _take_sqlite(self) -> tuple[Connection, sqlite3.Connection]:
+        """Connections are kept here, since going through the pool takes as long as a small transaction."""
+        try:
+            return self._idle.pop()
+        except IndexError:
+            connection = self.engine.connect()
+            connection.detach()
+            return connection, cast(sqlite3.Connection, connection.connection.dbapi_connection)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (DBAPIError, OSError) as error:
+        except (DBAPIError, sqlite3.Error, OSError) as error:
             cause: Any = error.orig if isinstance(error, DBAPIError) else error
             damaged = getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
             fix = "; it is damaged, so restore it from a backup" if damaged else ""

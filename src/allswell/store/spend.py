@@ -32,7 +32,8 @@ _OF_RUNS = select(spend.c.run, *_TOTALS).where(spend.c.run.in_(bindparam("runs",
 
 def since(tx: Transaction, agent: str | None, start: datetime) -> Spent:
     """For one agent, or for the whole home."""
-    return _spent(*tx.execute(_OF_HOME if agent is None else _OF_AGENT, since=start, agent=agent).one())
+    totals = tx.quick(_OF_HOME, since=start) if agent is None else tx.quick(_OF_AGENT, since=start, agent=agent)
+    return _spent(*totals or ())
 
 
 def of_runs(tx: Transaction, runs: Sequence[int]) -> dict[int, Spent]:

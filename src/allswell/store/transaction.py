@@ -3,11 +3,24 @@
 import dataclasses
 import functools
 import importlib
+import sqlite3
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from sqlalchemy import ColumnElement, Connection, CursorResult, Executable, Table, and_, bindparam, func, select
+from sqlalchemy import (
+    ClauseElement,
+    ColumnElement,
+    Connection,
+    CursorResult,
+    Executable,
+    Table,
+    and_,
+    bindparam,
+    func,
+    select,
+)
 
+from allswell.store import direct
 from allswell.store.tables import TABLE_OF
 
 if TYPE_CHECKING:
@@ -17,8 +30,10 @@ Row = TypeVar("Row", bound="DataclassInstance")
 
 
 class Transaction:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, driver: sqlite3.Connection | None = None) -> None:
+        """`driver` is SQLite's own connection under `connection`."""
         self.connection = connection
+        self._driver = driver
         self.after_commit: list[Callable[[], None]] = []
 
     @property
@@ -27,6 +42,13 @@ class Transaction:
 
     def execute(self, statement: Executable, /, **values: Any) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, values)
+
+    def quick(self, statement: Executable, /, **values: Any) -> Sequence[Any] | None:
+        """The first row, of numbers and text only, of a statement that is built once and run often."""
+        if self._driver:
+            return next(iter(direct.run(self._driver, cast(ClauseElement, statement), values).fetchall()), None)
+        result = self.execute(statement, **values)
+        return result.first() if result.returns_rows else None
 
     def all(self, kind: type[Row], statement: Executable, /, **values: Any) -> list[Row]:
         result = self.execute(statement, **values)
@@ -49,10 +71,11 @@ class Transaction:
 
     def add(self, row: Row) -> Row:
         """The row as stored, with its `pk` if it has one."""
-        result = self.execute(_insert(TABLE_OF[type(row)]), **_values(row))
+        table = TABLE_OF[type(row)]
         if not hasattr(row, "pk"):
+            self.quick(_insert(table), **_values(row))
             return row
-        return dataclasses.replace(row, pk=cast(Any, result.inserted_primary_key)[0])
+        return dataclasses.replace(row, pk=cast(Any, self.quick(_insert_for_pk(table), **_values(row)))[0])
 
     def add_all(self, rows: Sequence[Row]) -> None:
         if rows:
@@ -65,7 +88,7 @@ class Transaction:
 
     def change(self, row: Row, /, **values: Any) -> Row:
         table = TABLE_OF[type(row)]
-        self.execute(_update(table), **_key_of(table, row), **values)
+        self.quick(_update(table), **_key_of(table, row), **values)
         return dataclasses.replace(row, **values)
 
     def remove(self, row: Row) -> None:
@@ -104,6 +127,11 @@ def _select(table: Table, lock: bool) -> Executable:
 @functools.cache
 def _insert(table: Table) -> Executable:
     return table.insert()
+
+
+@functools.cache
+def _insert_for_pk(table: Table) -> Executable:
+    return table.insert().returning(table.c.pk)
 
 
 @functools.cache
