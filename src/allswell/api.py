@@ -2,35 +2,44 @@
 
 import asyncio
 import dataclasses
+import inspect
 import threading
 import weakref
 from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from pydantic import ValidationError
 
 from allswell.agent.home import Home
 from allswell.agent.load import from_keywords, load_file
 from allswell.agent.spec import AgentSpec
 from allswell.clock import Clock
 from allswell.errors import UsageError
-from allswell.runs import approvals, triggers
+from allswell.otel import Spans
+from allswell.runs import approvals, triggers, trust_report
 from allswell.runs.approvals import PendingAction, local_user
 from allswell.runs.record import Run
 from allswell.runs.runtime import Event, Runtime
+from allswell.runs.trust_report import Trust
 from allswell.store import runs
 from allswell.store.database import Database
 from allswell.store.rows import EffectRow
 from allswell.text import Json
 
+if TYPE_CHECKING:
+    from opentelemetry.trace import TracerProvider
+
 T = TypeVar("T")
+Listener = Callable[[Event], None]
 
 
 class Agent:
     """An agent, given by the keys of an agent file as keywords, with its text as `instructions`.
 
     `tools` also takes functions, and `sources`, `deliver` and `model` also take instances. `database` is a URL; by
-    default it is the home's. `on_event` is called with each step as it is committed. Nothing is opened before the
-    first run.
+    default it is the home's. `on_event` is called with each step as it is committed. `otel` makes OpenTelemetry spans,
+    with the global tracer provider or the one given. Nothing is opened before the first run.
     """
 
     def __init__(
@@ -38,13 +47,14 @@ class Agent:
         *,
         database: str | None = None,
         home: str | Path | None = None,
-        on_event: Callable[[Event], None] | None = None,
+        on_event: Listener | None = None,
+        otel: "bool | TracerProvider" = False,
         clock: Clock | None = None,
         **keys: Any,
     ) -> None:
         place = Home.find(Path(home) if home else None)
         spec = from_keywords(keys, home=place.path)
-        self._set_up(lambda: spec, place, database, on_event, clock)
+        self._set_up(lambda: spec, place, database, _listeners(on_event, otel), clock)
 
     @classmethod
     def from_file(
@@ -52,12 +62,13 @@ class Agent:
         path: str | Path,
         *,
         database: str | None = None,
-        on_event: Callable[[Event], None] | None = None,
+        on_event: Listener | None = None,
+        otel: "bool | TracerProvider" = False,
         clock: Clock | None = None,
     ) -> Self:
         """The file is read now, and afresh for each run."""
         agent, file = cls.__new__(cls), Path(path).absolute()
-        agent._set_up(lambda: load_file(file), Home(file.parent), database, on_event, clock)
+        agent._set_up(lambda: load_file(file), Home(file.parent), database, _listeners(on_event, otel), clock)
         return agent
 
     def _set_up(
@@ -65,11 +76,11 @@ class Agent:
         load: Callable[[], AgentSpec],
         home: Home,
         database: str | None,
-        on_event: Callable[[Event], None] | None,
+        listeners: list[Listener],
         clock: Clock | None,
     ) -> None:
         self.name = load().name
-        self._load, self._on_event, self._clock = load, on_event, clock
+        self._load, self._listeners, self._clock = load, listeners, clock
         self._url = database or home.database_url()
         self._opened: Runtime | None = None
         self._opening = threading.Lock()
@@ -106,25 +117,33 @@ class Agent:
         with self._runtime.database.read() as tx:
             return approvals.pending(tx, self._runtime.clock.now(), self.name)
 
-    async def approve(self, id: str, *, edit: str | Json | None = None, by: str | None = None) -> Run:
-        """Carry the action out and go on with its run. `edit` is a message's new text, or a tool's new arguments."""
+    async def approve(
+        self, id: str, *, edit: str | Json | None = None, hash: str | None = None, by: str | None = None
+    ) -> Run:
+        """Carry the action out and go on with its run.
+
+        `edit` is a message's new text, or a tool's new arguments. With the `hash` of the action as it was shown, a
+        decision on anything else is refused.
+        """
         spec = self._load()
         return await self._carry_on(
-            spec, await approvals.approve(self._runtime, id, by=by or local_user(), agent=spec, edit=edit)
+            spec, await approvals.approve(self._runtime, id, by=by or local_user(), agent=spec, shown=hash, edit=edit)
         )
 
-    def approve_sync(self, id: str, *, edit: str | Json | None = None, by: str | None = None) -> Run:
-        return _wait_for(self.approve(id, edit=edit, by=by))
+    def approve_sync(
+        self, id: str, *, edit: str | Json | None = None, hash: str | None = None, by: str | None = None
+    ) -> Run:
+        return _wait_for(self.approve(id, edit=edit, hash=hash, by=by))
 
-    async def reject(self, id: str, *, reason: str = "", by: str | None = None) -> Run:
+    async def reject(self, id: str, *, reason: str = "", hash: str | None = None, by: str | None = None) -> Run:
         """The model is told the reason, and its run goes on."""
         spec = self._load()
         return await self._carry_on(
-            spec, approvals.reject(self._runtime, id, by=by or local_user(), agent=spec.name, reason=reason)
+            spec, approvals.reject(self._runtime, id, by=by or local_user(), agent=spec.name, shown=hash, reason=reason)
         )
 
-    def reject_sync(self, id: str, *, reason: str = "", by: str | None = None) -> Run:
-        return _wait_for(self.reject(id, reason=reason, by=by))
+    def reject_sync(self, id: str, *, reason: str = "", hash: str | None = None, by: str | None = None) -> Run:
+        return _wait_for(self.reject(id, reason=reason, hash=hash, by=by))
 
     def maybe_sent(self) -> list[PendingAction]:
         """Effects that may or may not have happened. Each waits for `resolve`."""
@@ -141,6 +160,13 @@ class Agent:
     def resolve_sync(self, id: str, *, sent: bool, by: str | None = None) -> Run:
         return _wait_for(self.resolve(id, sent=sent, by=by))
 
+    async def trust(self) -> list[Trust]:
+        """The record of decisions on each action that can ask for approval."""
+        return await trust_report.of_agent(self._runtime, self._load())
+
+    def trust_sync(self) -> list[Trust]:
+        return _wait_for(self.trust())
+
     def events(self, run_id: str) -> list[Event]:
         """The journal of a run: the same steps that `on_event` was given, and that `allswell trace` shows."""
         with self._runtime.database.read() as tx:
@@ -152,16 +178,23 @@ class Agent:
 
     def close(self) -> None:
         """Let go of the database now, rather than when the agent is collected."""
-        if self._opened:
-            self._close()
-            self._opened = None
+        with self._opening:
+            if self._opened:
+                self._close()
+                self._opened = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
     @property
     def _runtime(self) -> Runtime:
         with self._opening:
             if self._opened is None:
                 self._opened = Runtime(Database(self._url), clock=self._clock, role="python")
-                self._opened.listeners += [self._on_event] if self._on_event else []
+                self._opened.listeners += self._listeners
                 self._close = weakref.finalize(self, self._opened.close)
             return self._opened
 
@@ -169,10 +202,23 @@ class Agent:
         return _with_value(spec, await triggers.carry_on(self._runtime, spec, row))
 
 
+def _listeners(on_event: Listener | None, otel: "bool | TracerProvider") -> list[Listener]:
+    if on_event is not None and (not callable(on_event) or inspect.iscoroutinefunction(on_event)):
+        raise UsageError("on_event must be a plain function; to await something, put the event on a queue there")
+    spans = Spans(None if otel is True else otel) if otel is not False else None
+    return [listener for listener in (on_event, spans) if listener is not None]
+
+
 def _with_value(spec: AgentSpec, run: Run) -> Run:
-    if spec.answer is None or not run.text or run.outcome == "running":
+    """A typed answer is the first line of the text. What code has to add comes below it."""
+    if spec.answer is None or not run.text.startswith("{") or run.outcome == "running":
         return run
-    return dataclasses.replace(run, value=spec.answer.model_validate_json(run.text.partition("\n")[0]))
+    try:
+        return dataclasses.replace(run, value=spec.answer.model_validate_json(run.text.partition("\n")[0]))
+    except ValidationError:
+        raise UsageError(
+            f"the saved answer of run {run.id} does not fit {spec.answer.__name__} as it is now; use a new run id"
+        ) from None
 
 
 def _wait_for(work: Coroutine[Any, Any, T]) -> T:
