@@ -58,10 +58,15 @@ def take_up(scope: Scope, run: RunRow, at_once: bool, retry: bool) -> Plan:
         revisions = {row.id: row.revision for row in rows}
         if crashed:
             scope.runtime.log(tx, run.agent, run.id, "recovered", crashes=crashes)
+        if interrupted and run.dry_run and not run.named:
+            return Plan(run, given_up=Verdict("failed", ["interrupted; nobody is there to see the rest of a dry run"]))
         if crashes >= MOST_CRASHES:
             return Plan(run, given_up=_give_up(scope, run), revisions=revisions)
         if retry and _retry_is_due(run, now, at_once):
             run = tx.change(run, own_outcome="running", retry_at=None, retries=run.retries + 1, seconds=0)
+        elif scope.agent.mode == "each" and not interrupted:
+            # Other items may have used the run's time up, and an approved draft must not wait for that.
+            run = tx.change(run, seconds=0)
 
         ready = {row.task for row in rows if is_due(row, now, at_once)}
         tasks = [task for task in runs.tasks_of(tx, run.pk) if not task.closed and (interrupted or task.pk in ready)]

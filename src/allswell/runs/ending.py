@@ -1,0 +1,117 @@
+"""The two commits that end a run: one when its work is finished, one when its outbox has been tried."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from allswell.outcomes import is_trouble
+from allswell.runs import all_clear, notices, record, setbacks, watch
+from allswell.runs.coverage import Coverage, loss_key
+from allswell.runs.incidents import Incidents
+from allswell.runs.runtime import Scope
+from allswell.runs.work import Verdict, Work
+from allswell.store import outbox
+from allswell.store.rows import EffectRow, RunRow
+from allswell.store.transaction import Transaction
+
+STALLED_ROWS_WAIT = timedelta(minutes=5)
+MOST_DETAILS = 8
+
+
+def finish_work(work: Work, tx: Transaction, verdict: Verdict, coverage: Coverage | None) -> None:
+    """All that the work decided commits at once. From here on a crash costs no model call."""
+    scope, run = work.scope, work.run
+    if verdict.commit:
+        verdict.commit(tx)
+    if coverage:
+        verdict.add(coverage.outcome, *coverage.what_was_not(scope.words), *coverage.first_run(scope.words))
+    elif scope.agent.mode == "each" and is_trouble(run.own_outcome):
+        verdict.add(run.own_outcome, run.own_detail)  # One task going on does not mend what the others met.
+    if run.dry_run:
+        _show_dry_run(work, tx, verdict, coverage)
+    retry_at = None if run.dry_run else _follow_up(work, tx, verdict, coverage)
+    tx.change(
+        run,
+        own_outcome="done" if verdict.acted and not is_trouble(verdict.outcome) else verdict.outcome,
+        own_detail="; ".join(detail.rstrip(".") for detail in verdict.details[:MOST_DETAILS]),
+        text=verdict.text or run.text,
+        seconds=work.meter.seconds,
+        retry_at=retry_at,
+    )
+
+
+def conclude(
+    work: Work, tx: Transaction, rows: Sequence[EffectRow], found_as: Mapping[str, int], coverage: Coverage | None
+) -> RunRow:
+    """`found_as` has the revision of each row that was already there when the run was taken up."""
+    scope, now = work.scope, work.scope.now()
+    for row in rows:
+        # Its task could not even be resumed, say for a missing tool. Without this it would be due without pause.
+        if row.next_at and row.next_at <= work.meter.began and row.revision == found_as.get(row.id):
+            with contextlib.suppress(outbox.Overtaken):
+                outbox.move(tx, row, next_at=now + STALLED_ROWS_WAIT)
+    run = record.conclude(tx, tx.one(RunRow, work.run.pk), now, rows)
+    if not run.dry_run:
+        incidents = Incidents(scope.runtime, tx, run.agent)
+        watch.the_outbox(scope, incidents, outbox.still_open(tx, run.agent))
+        watch.the_spend(scope, tx, incidents, run, work.meter.has_spent)
+        if coverage and any(_reached_alerts(scope, row) for row in rows if row.id not in found_as):
+            named = [f"source:{read.key}" for read in coverage.reads if read.error]
+            named += [loss_key(loss) for read in coverage.reads for loss in read.losses(scope.words)]
+            notices.count_as_told(scope, tx, [*named, "run:partial"])
+    if run.outcome == "idle":
+        # A heartbeat has hundreds of these a day, and the run's own row is record enough.
+        tx.after_commit.append(lambda: scope.progress(run, "run", outcome=run.outcome, detail=run.detail))
+    else:
+        scope.runtime.log(tx, run.agent, run.id, "run", outcome=run.outcome, detail=run.detail)
+    return run
+
+
+def _show_dry_run(work: Work, tx: Transaction, verdict: Verdict, coverage: Coverage | None) -> None:
+    if coverage:
+        tx.change(work.run, sources=coverage.by_source({}))  # The gate's transaction was rolled back.
+    verdict.acted |= bool(work.not_done)
+    not_done = [f"Not done in a dry run: {effect}" for effect in work.not_done]
+    verdict.text = "\n\n".join(filter(None, [verdict.text, *not_done]))
+
+
+def _follow_up(work: Work, tx: Transaction, verdict: Verdict, coverage: Coverage | None) -> datetime | None:
+    """What the owner must hear and what must happen next. Returns when this same run is to be retried."""
+    scope, run, agent = work.scope, work.run, work.scope.agent
+    has_rows = bool(outbox.of_run(tx, run.pk))
+    if coverage:
+        is_clear = _count_earlier_runs(scope, tx, run, verdict) and not has_rows
+        if is_clear and run.slot and agent.on_quiet == "say":
+            all_clear.say(scope, tx, run, coverage, verdict)
+        elif agent.mode == "each" or (is_clear and run.trigger == "manual"):
+            for read in coverage.unannounced:
+                tx.change(read.cursor, announced=True)  # The run's detail has said so.
+    retry_at = setbacks.retry_at(scope, run, verdict, coverage, has_spoken=has_rows and agent.mode == "digest")
+    if agent.sources:
+        setbacks.plan_next(scope, tx, verdict, coverage)
+    proves_health = coverage.outcome != "failed" if coverage else agent.mode == "task" and verdict.outcome == "done"
+    watch.the_run(scope, Incidents(scope.runtime, tx, agent.name), verdict, retry_at, proves_health)
+    return retry_at
+
+
+def _count_earlier_runs(scope: Scope, tx: Transaction, run: RunRow, verdict: Verdict) -> bool:
+    """A run is not idle while an earlier message is stuck, nor when it has just got one through.
+
+    Returns whether all is well and nothing has been said.
+    """
+    all_clear.withdraw_stale(scope, tx, run)
+    earlier = [row for row in outbox.still_open(tx, run.agent) if row.kind != "notice" and row.run != run.pk]
+    for row in earlier:
+        standing = record.standing(row)
+        if standing and (is_trouble(standing[0]) or run.trigger == "manual"):
+            verdict.add(*standing)
+    if scope.delivered:
+        verdict.acted, verdict.text = True, verdict.text or scope.delivered[-1]
+        verdict.add("done", "delivered what an earlier run had saved")
+    return not (is_trouble(verdict.outcome) or verdict.acted or earlier)
+
+
+def _reached_alerts(scope: Scope, row: EffectRow) -> bool:
+    """Whether this is an edition, coverage line and all, in the place where notices go."""
+    is_there = scope.agent.deliver.get(row.action) is scope.agent.alerts
+    return is_there and row.kind in ("edition", "copy") and row.state == "confirmed"
