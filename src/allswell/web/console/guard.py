@@ -44,7 +44,7 @@ class Guard:
 
         app = self._app
         if scope["type"] == "http" and _name(Headers(scope=scope).get("host", "")) not in self._hosts:
-            text = "This console does not answer under that host name. `allswell serve --help` tells how to add one.\n"
+            text = "This console does not answer under that host name. Add it to ALLSWELL_HOSTS, and restart.\n"
             app = PlainTextResponse(text, 400)
         await app(scope, receive, with_headers)
 

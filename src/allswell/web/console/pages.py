@@ -32,7 +32,7 @@ def overview(site: Site, request: Request) -> Response:
         strips = {each.name: reports.marks(tx, each.name, STRIP) for each in page.rows}
     waiting, concerns = _apart(whole.concerns)
     shown = {"waiting": waiting, "concerns": concerns[:CONCERNS_A_PAGE], "more": len(concerns) - CONCERNS_A_PAGE}
-    return site.render(request, "overview", status=whole, page=page, strips=strips, wanted=wanted, **shown)
+    return site.render(request, "overview", status=whole, page=page, needy=needy, strips=strips, wanted=wanted, **shown)
 
 
 def agent(site: Site, request: Request) -> Response:

@@ -1,5 +1,6 @@
 """The templates, and how values are written in them."""
 
+import functools
 import json
 import re
 from datetime import UTC, datetime
@@ -27,12 +28,12 @@ _TONES = {
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}
 
 
+@functools.cache
 def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
         finalize=_harmless,

@@ -1,10 +1,9 @@
 """What all pages and forms work with."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from jinja2 import Environment
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
@@ -22,15 +21,18 @@ class Site:
     home: Home
     access: Access
     wake: Callable[[str], None]
-    templates: Environment = field(default_factory=templates)
 
     def render(self, request: Request, template: str, code: int = 200, /, **values: object) -> HTMLResponse:
-        page = self.templates.get_template(f"{template}.html").render(
-            request=request,
-            now=self.runtime.clock.now().astimezone(),
-            signed_in=self.access.allows(request),
-            csrf=self.access.form_token(request),
-            **values,
+        page = (
+            templates()
+            .get_template(f"{template}.html")
+            .render(
+                request=request,
+                now=self.runtime.clock.now().astimezone(),
+                signed_in=self.access.allows(request),
+                csrf=self.access.form_token(request),
+                **values,
+            )
         )
         return HTMLResponse(page, code)
 
