@@ -31,6 +31,11 @@ servers:
 soak: .venv/.dev
 	$(BIN)/python bench/soak.py
 
+# The digest on a real Gitea with a real local model. It downloads about 1 GB.
+live: .venv/.dev servers
+	@$(INSTALL) --editable '.[bench]'
+	$(BIN)/pytest -qs tests/live/live_digest.py
+
 .venv/bin/python:
 	$(PYTHON) -m venv .venv
 

@@ -14,6 +14,7 @@ _NOT_PLAIN_ASCII = re.compile(r"[^\n\t -~]")
 # Characters that print as nothing although Unicode files them under letters, marks or symbols.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _LINK = re.compile(r"https?://[^\s<>|\"\\\x00-\x1f\x7f-\x9f]+", re.IGNORECASE)
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def plain(text: str) -> str:
@@ -57,7 +58,7 @@ def is_link(url: str) -> bool:
 
 
 def compact(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _COMPACT.encode(value)
 
 
 def fingerprint(value: object) -> str:

@@ -2,12 +2,18 @@
 
 import asyncio
 import contextvars
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import TypeVar
 
 T = TypeVar("T")
+
+_MOST_IDLE = 8
+_idle: list[SimpleQueue[Callable[[], None]]] = []
+os.register_at_fork(after_in_child=_idle.clear)
 
 
 async def in_thread(function: Callable[[], T]) -> T:
@@ -24,5 +30,20 @@ async def in_thread(function: Callable[[], T]) -> T:
         except BaseException as error:
             result.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    try:
+        jobs = _idle.pop()
+    except IndexError:
+        jobs = SimpleQueue()
+        threading.Thread(target=_serve, args=(jobs,), daemon=True).start()
+    context = contextvars.copy_context()
+    jobs.put(lambda: context.run(work))
     return await asyncio.wrap_future(result)
+
+
+def _serve(jobs: SimpleQueue[Callable[[], None]]) -> None:
+    """Starting a thread costs more than most tools do, so a few stay. One that hangs never comes back here."""
+    while True:
+        jobs.get()()
+        if len(_idle) >= _MOST_IDLE:
+            return
+        _idle.append(jobs)

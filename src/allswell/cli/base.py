@@ -54,10 +54,12 @@ def invoke(arguments: Sequence[str], clock: Clock | None = None) -> int:
 @contextmanager
 def runtime_for(home: Home, role: str = "run", *, create: bool = True) -> Iterator[Runtime]:
     """Without `create`, a home that has no state yet raises `NoState`, and none is made."""
+    from allswell import otel
     from allswell.runs.runtime import Runtime
     from allswell.store.database import Database
 
-    with Runtime(Database(home.database_url(), create=create), clock=_clock.get(), role=role) as runtime:
+    database = Database(home.database_url(), create=create)
+    with Runtime(database, clock=_clock.get(), role=role) as runtime, otel.from_environment(runtime):
         yield runtime
 
 

@@ -53,7 +53,7 @@ class Lock:
     def write(self) -> Iterator[Transaction]:
         """A transaction that commits only while the lock is held."""
         with self.database.write() as tx:
-            if tx.execute(_STILL_HELD, lock=self.name, mine=self.token).first() is None:
+            if tx.quick(_STILL_HELD, lock=self.name, mine=self.token) is None:
                 raise LockLost(self.name)
             yield tx
 
@@ -91,6 +91,11 @@ class Process:
     def is_locked(self, tx: Transaction, name: str) -> bool:
         row = tx.get(LockRow, name)
         return row is not None and (name in self._held if row.process == self.id else self._is_alive(tx, row.process))
+
+    def all_held(self, tx: Transaction) -> set[str]:
+        """The names of the locks that cannot be taken now."""
+        alive = {row.id for row, liveness in self.all(tx) if liveness == "alive" and row.id != self.id}
+        return {row.name for row in tx.all(LockRow, locks.select()) if row.process in alive} | set(self._held)
 
     def may_still_act(self, tx: Transaction, process: str | None) -> bool:
         """Whether another process, whose lock this one now has, might yet finish what it began."""
