@@ -114,7 +114,7 @@ async def test_a_reply_without_a_message_id_is_unclear(server, send, fault):
 
 
 @pytest.mark.parametrize(
-    ("chat", "token", "fix"), [(-100, TOKEN, ""), (5, TOKEN, "Check chat"), (-100, "1:stale", "Check the")]
+    ("chat", "token", "fix"), [(-100, TOKEN, ""), (5, TOKEN, "check chat"), (-100, "1:stale", "check the")]
 )
 async def test_doctor_checks_the_token_and_the_chat_without_posting(server, tmp_path, clock, chat, token, fix):
     out = TelegramDestination(chat=chat, token=token, base_url=server.url)

@@ -58,6 +58,13 @@ def test_a_missing_model_key_is_a_next_step(cli, home):
     assert f"put ANTHROPIC_API_KEY=... in {home / '.env'}" in ended.out and "ollama" in ended.out
 
 
+def test_a_blank_secret_is_named(cli):
+    cli("init", "--model", "none", "--to", "telegram:123", "--slack", "eng")
+    ended = cli("doctor", "--json")
+    blank = [line["text"] for line in ended.json if line["level"] == "fail"]
+    assert blank == ["$SLACK_READ_TOKEN is not filled in yet", "$TELEGRAM_TOKEN is not filled in yet"]
+
+
 def test_a_bad_file_exits_2_and_the_others_are_still_checked(cli, agent):
     agent(name="broken", shedule="0 8 * * *")
     agent()
@@ -91,18 +98,20 @@ def test_every_fault_is_found_in_one_go_with_its_fix(cli, agent, model, clock):
     assert "price" in only(ended, "model", "warn")
 
 
-def test_checks_run_together_and_one_that_hangs_is_cut(cli, home, agent, monkeypatch):
-    monkeypatch.setattr(doctor, "SECONDS_FOR_A_CHECK", 1)
+def test_checks_run_together_and_what_they_print_stays_out_of_the_json(cli, home, agent):
     (home / "gates.py").write_text(
-        "import asyncio\nmet = asyncio.Barrier(2)\n"
-        "async def meet():\n    print('noise')\n    await met.wait()\n"
-        "async def hang():\n    await asyncio.Event().wait()\n"
+        "import asyncio\nmet = asyncio.Barrier(2)\nasync def meet():\n    print('noise')\n    await met.wait()\n"
     )
-    gates = {"a": "meet", "b": "meet", "c": "hang"}
-    agent(sources={name: {"type": "python", "function": f"gates.py:{gate}"} for name, gate in gates.items()})
+    agent(sources={name: {"type": "python", "function": "gates.py:meet"} for name in "ab"})
     ended = cli("doctor", "--json")
     assert only(ended, "source a", "ok") and only(ended, "source b", "ok")
-    assert "no answer within 1 seconds" in only(ended, "source c", "fail")
+
+
+def test_a_check_that_hangs_is_cut(cli, home, agent, monkeypatch):
+    monkeypatch.setattr(doctor, "SECONDS_FOR_A_CHECK", 0.2)
+    (home / "gates.py").write_text("import asyncio\nasync def hang():\n    await asyncio.Event().wait()\n")
+    agent(sources={"slow": {"type": "python", "function": "gates.py:hang"}})
+    assert "no answer within 0.2 seconds" in only(cli("doctor", "--json"), "source slow", "fail")
 
 
 def test_a_damaged_database_fails_and_is_left_alone(cli, home, agent, monkeypatch):
@@ -140,7 +149,7 @@ def test_an_env_that_git_would_commit_or_has_fails(cli, home, agent):
 
 def test_it_tells_whether_ticks_run_the_schedule(cli, agent, clock):
     agent(**DAILY)
-    assert "crontab" in only(cli("doctor", "--json"), "runner", "warn")
+    assert "allswell tick" in only(cli("doctor", "--json"), "runner", "warn")
     cli("tick")
     assert "next at Mon 2027-01-04 08:00" in only(cli("doctor", "--json"), "runner", "ok")
     clock.advance(minutes=20)

@@ -69,7 +69,8 @@ class Variables:
         else:
             name = name if name.isupper() else shown(name)
             problems.add(where, f"${name} is not set; set it in the environment or in {self._path}, {_LITERAL}")
-        return found[0]
+        # Not the reference itself: in a secret's place it would be taken for the secret, and hidden from this error.
+        return "$"
 
 
 @functools.lru_cache(maxsize=8)

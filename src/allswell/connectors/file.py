@@ -92,7 +92,7 @@ class FileDestination(Destination):
         nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
         if os.access(nearest, os.W_OK | os.X_OK) and nearest.is_dir():
             return [Finding("ok", f"{self.path} can be {'written to' if nearest == folder else 'created'}")]
-        return [Finding("fail", f"{nearest} is not a folder that can be written to", "Set path to one that is.")]
+        return [Finding("fail", f"{nearest} is not a folder that can be written to", "set `path` to one that is")]
 
 
 def _write(file: Path, content: bytes) -> None:

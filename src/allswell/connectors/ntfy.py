@@ -82,13 +82,13 @@ class NtfyDestination(Destination):
             if not _object((await self._get(context, "v1/health")).content).get("healthy"):
                 raise Unreadable("the server is not a healthy ntfy")
         except Unreadable as error:
-            return [Finding("fail", describe(error), "Check base_url and token.")]
+            return [Finding("fail", describe(error), "check `base_url` and `token`")]
         try:
             await self._get(context, f"{self.topic}/auth")
         except Unreadable as error:
             if error.cause == "access":
-                return [Finding("warn", "the topic cannot be read", "Set token, unless it may only be written to.")]
-            return [Finding("fail", describe(error), "Check token.")]
+                return [Finding("warn", "the topic cannot be read", "set `token`, unless it may only be written to")]
+            return [Finding("fail", describe(error), "check `token`")]
         return [Finding("ok", "ntfy answers and the topic can be read; only a message can show that it takes writes")]
 
     async def _get(self, context: Context, path: str) -> httpx2.Response:

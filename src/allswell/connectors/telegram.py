@@ -108,10 +108,10 @@ class TelegramDestination(Destination):
         try:
             response = await network.read(context.http, "GET", self._url("getChat"), **options)
         except Unreadable as error:
-            return [Finding("fail", describe(error), "Check the network and base_url.")]
+            return [Finding("fail", describe(error), "check the network and `base_url`")]
         if _reply(response).get("ok") is not True:
             said, fix = _complaint(response)
-            return [Finding("fail", said, f"{(fix or 'check token, chat and base_url').capitalize()}.")]
+            return [Finding("fail", said, fix or "check `token`, `chat` and `base_url`")]
         return [Finding("ok", f"the bot knows the chat {self.chat}")]
 
     def _url(self, method: str) -> str:

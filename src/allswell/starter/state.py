@@ -13,7 +13,6 @@ from allswell.errors import AllswellError, describe
 from allswell.protocols.context import Finding
 from allswell.runs.runtime import agent_lock
 from allswell.starter.findings import failure
-from allswell.starter.writing import cron_line
 from allswell.store import engines
 from allswell.store.database import Database, NoState
 from allswell.store.locks import Process
@@ -78,7 +77,7 @@ def _runner(agent: AgentSpec, state: AgentRow | None, signs: _Signs, now: dateti
     if agent.slots is None:
         return findings or [Finding("ok", "it has no schedule, and runs when asked")]
 
-    start = f"keep `allswell serve` running, or add this with `crontab -e`: {cron_line(agent.home)}"
+    start = "keep `allswell serve` running, or have cron run `allswell tick --home DIR` every minute"
     running = min(signs.roles & {"serve", "worker"}, default=None)
     upcoming = f"next at {local(agent.slots.after(now))}"
     if state and state.next_slot and now - state.next_slot > GRACE and not busy:

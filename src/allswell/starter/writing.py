@@ -108,11 +108,11 @@ def _commands(draft: Draft, folder: Path) -> list[str]:
     return [
         *steps,
         f"Run it once: allswell run {file}",
-        f"Keep it running: {serve}\nOr add this with `crontab -e`: {cron_line(folder)}",
+        f"Keep it running: {serve}\nOr add this with `crontab -e`: {_cron_line(folder)}",
     ]
 
 
-def cron_line(folder: Path) -> str:
+def _cron_line(folder: Path) -> str:
     """With whole paths, since cron has neither the virtual environment nor the current folder."""
     command = shlex.join([sys.executable, "-m", "allswell", "tick", "--home", str(folder)])
     return "* * * * * " + command.replace("%", r"\%")

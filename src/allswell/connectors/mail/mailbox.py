@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field
 
 from allswell.connectors.mail.server import MailServer, Name, Security
-from allswell.errors import Cause, Unreadable, describe
+from allswell.errors import Cause, Unreadable
 from allswell.protocols.context import Context, Finding
 from allswell.protocols.settings import Secret
 from allswell.text import shorten
@@ -36,7 +36,7 @@ class ImapAccount(MailServer):
                     for mailbox in mailboxes:
                         connection.examine(mailbox)
             except Unreadable as error:
-                return Finding("fail", describe(error), "check the IMAP `host`, `port`, `tls`, login and `mailbox`")
+                return self.finding(error, "the IMAP `host`, `port`, `tls`, login and `mailbox`")
             return Finding("ok", f"logged in to {self.host} and opened {', '.join(mailboxes)}")
 
         return [await in_thread(open_each), *self.exposure()]

@@ -75,6 +75,11 @@ class MailServer(Settings):
         fix = "; check that `port` and `tls` go together" if isinstance(cause, ssl.SSLError | TimeoutError) else ""
         return Unreadable(f"{host}:{port}: {describe(error)}{fix}", "unreachable")
 
+    def finding(self, error: Exception, usual: str) -> Finding:
+        """`usual` is what to check when the error does not say."""
+        problem, _, keys = describe(error).partition("; check ")
+        return Finding("fail", problem, f"check {keys or usual}")
+
     def exposure(self) -> list[Finding]:
         if self.tls or self.host in ("localhost", "::1") or self.host.startswith("127."):
             return []

@@ -114,7 +114,7 @@ class SmtpDestination(MailServer, Destination):
             async with self._session(context):
                 findings = [Finding("ok", f"{'logged in' if self.user else 'connected'} to {self.host}")]
         except NotSent as error:
-            findings = [Finding("fail", describe(error), "check `host`, `port`, `tls` and the login")]
+            findings = [self.finding(error, "`host`, `port`, `tls` and the login")]
         if self.sent:
             findings += await self.sent.try_out(context, [self.sent.mailbox])
         return [*findings, *self.exposure()]
