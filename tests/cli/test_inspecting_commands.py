@@ -4,7 +4,6 @@ import subprocess
 import unicodedata
 
 import pytest
-from sqlalchemy.event import listens_for
 
 from allswell.agent.home import Home
 from allswell.store.rows import EventRow
@@ -197,10 +196,10 @@ def test_no_view_walks_through_the_history(tmp_path, clock):
         with open_runtime(f"sqlite:///{tmp_path}/{runs}.db", clock) as runtime:
             seed(tmp_path, runtime, runs=runs, agents=2)
             files = Home(tmp_path).load_all()
-
-            @listens_for(runtime.database.engine, "checkout")
-            def count(connection, *_):
-                connection.set_progress_handler(lambda: counted.append(1), 1)
+            # Two connections, since `status` opens a transaction of its own.
+            with runtime.database.read() as one, runtime.database.read() as other:
+                for tx in (one, other):
+                    tx.connection.connection.dbapi_connection.set_progress_handler(lambda: counted.append(1), 1)
 
             for view in (
                 lambda tx: status(runtime, files),
