@@ -61,6 +61,17 @@ def test_a_saved_edition_goes_out_once_after_an_outage_and_a_restart(to_slack, s
     assert (after.run_sync().outcome, len(slack.posts), len(model.requests)) == ("idle", 1, 1)
 
 
+def test_a_lasting_rate_limit_is_backed_off_from(digest, board, reader, clock):
+    board.post(1)
+    reader.faults.extend([NotSent("slow down", retry_after=1)] * 100)
+    agent = digest(model="none")
+    agent.run_sync()
+    for _ in range(20):
+        clock.advance(minutes=1)
+        agent.tick_sync()
+    assert 5 <= 100 - len(reader.faults) <= 12
+
+
 def test_an_item_arrives_once_after_the_model_and_then_delivery_failed(digest, board, model, reader):
     board.post(1)
     model.fail("401")

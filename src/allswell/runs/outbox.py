@@ -153,6 +153,9 @@ class Courier:
         if refusal.permanent:
             return self.finish("refused", error=describe(refusal), sender=None)
         wait = refusal.retry_after
+        if wait is not None and self.row.attempts >= PATIENT_TIMES:
+            # A receiver that keeps asking for a short wait is backed off from like any other.
+            wait = max(wait, back_off(self.row.attempts - PATIENT_TIMES).total_seconds())
         self.postpone(describe(refusal), None if wait is None else timedelta(seconds=min(max(wait, 1), 86_400)))
         return wait is not None and await self._wait(wait)
 
