@@ -100,7 +100,7 @@ class Spans:
     def _start(self, operation: str, of: str, event: Event, at: datetime, parent: Span | None, more: Json) -> Span:
         return self._tracer.start_span(
             f"{operation} {of}",
-            context=parent and self._trace.set_span_in_context(parent),
+            context=self._trace.set_span_in_context(parent) if parent else None,
             kind=self._trace.SpanKind.CLIENT if operation == "chat" else self._trace.SpanKind.INTERNAL,
             attributes={"gen_ai.operation.name": operation, "gen_ai.conversation.id": event.run_id or "", **more},
             start_time=_nanoseconds(at),

@@ -1,22 +1,29 @@
 """Anthropic's Messages API."""
 
+from __future__ import annotations
+
 import itertools
 import re
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from allswell.models import prices, wire
-from allswell.models.base import HttpModel
+from allswell.models.sdk import SdkModel
+from allswell.protocols.context import Context
 from allswell.protocols.model import Entry, Reply, Request, ToolCall, Usage
 from allswell.protocols.settings import Secret, Url
 from allswell.text import Json
+
+if TYPE_CHECKING:
+    from anthropic import AsyncAnthropic
 
 _MARK = {"type": "ephemeral"}
 # A forced call is refused while a model thinks. These think only when asked to.
 _CAN_BE_FORCED = re.compile(r"claude-(3|(haiku|sonnet|opus)-4)")
 
 
-class AnthropicModel(HttpModel):
+class AnthropicModel(SdkModel):
     """A Claude model, through Anthropic's Messages API."""
 
     base_url: Url = Field(
@@ -93,13 +100,12 @@ class AnthropicModel(HttpModel):
             native={"model": self.name, "content": blocks} if needed else None,
         )
 
-    @property
-    def _root(self) -> str:
-        # People write it both with and without /v1.
-        return self.base_url.rstrip("/").removesuffix("/v1")
+    def _client(self, context: Context) -> AsyncAnthropic:
+        from anthropic import AsyncAnthropic
 
-    def _headers(self) -> dict[str, str]:
-        return {"x-api-key": self.api_key.get_secret_value(), "anthropic-version": "2023-06-01"}
+        # People write the root both with and without /v1.
+        options: Json = self._options(context) | {"base_url": self.base_url.rstrip("/").removesuffix("/v1")}
+        return AsyncAnthropic(**options, open_telemetry=False)
 
     def _listing(self) -> prices.Listing | None:
         return prices.find(self._model, provider="anthropic")

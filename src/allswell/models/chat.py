@@ -1,22 +1,27 @@
 """Chat completions: what most servers speak, each a little differently."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import json
 import re
 from collections.abc import Sequence
 from difflib import get_close_matches
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field
 
 from allswell.models import prices, wire
-from allswell.models.base import HttpModel
+from allswell.models.sdk import SdkModel
 from allswell.protocols.context import Context, Finding
 from allswell.protocols.model import Entry, ModelError, Reply, Request, ToolCall, Usage
 from allswell.protocols.settings import Secret, Url
 from allswell.text import Json, compact
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
 
 # Servers that reason between tool calls want these back: DeepSeek, Ollama and vLLM, OpenRouter.
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details")
@@ -24,12 +29,23 @@ _OPENAI_REASONER = re.compile(r"o\d|gpt-([5-9]|\d\d(?!-turbo))")
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 
 
-class CompatibleModel(HttpModel):
+@functools.cache
+def _client_class() -> type[AsyncOpenAI]:
+    from openai import AsyncOpenAI
+
+    class Client(AsyncOpenAI):
+        @property
+        def default_headers(self) -> Json:
+            """The SDK's own hold OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and more, which are for OpenAI alone."""
+            return {"accept": "application/json", "content-type": "application/json"}
+
+    return Client
+
+
+class CompatibleModel(SdkModel):
     """Any server that speaks OpenAI's chat completions, such as vLLM, llama.cpp, OpenRouter or Groq."""
 
-    base_url: Url = Field(
-        description="The API root, such as `http://localhost:8000/v1`. By default `$OPENAI_BASE_URL`."
-    )
+    base_url: Url = Field(description="The API root, such as `http://localhost:8000/v1`. By default `$OPENAI_BASE_URL`.")
     api_key: Secret | None = Field(None, description="If the server wants one. No variable is read by default.")
 
     _call_path = "/chat/completions"
@@ -100,6 +116,9 @@ class CompatibleModel(HttpModel):
             if calls and (reasoning or signed)
             else None,
         )
+
+    def _client(self, context: Context) -> AsyncOpenAI:
+        return _client_class()(**self._options(context), admin_api_key="")
 
     def _listing(self) -> prices.Listing | None:
         return None if self.price or _is_local(self.base_url) else prices.find(self._model, url=self.base_url)
@@ -183,7 +202,7 @@ class OllamaModel(CompatibleModel):
     async def _real_context(self, context: Context) -> int | None:
         """Known only while the model is loaded, and only where no proxy hides Ollama's own API."""
         with contextlib.suppress(ModelError, LookupError, TypeError, ValueError):
-            loaded = json.loads(await self._exchange(context, "/../api/ps"))
+            loaded = json.loads(await self._exchange(context, f"{self.base_url.removesuffix('/v1')}/api/ps"))
             for model in loaded["models"]:
                 if model["name"] in (self._model, f"{self._model}:latest"):
                     return int(model["context_length"])

@@ -1,19 +1,23 @@
 """OpenAI's Responses API, with nothing stored at OpenAI."""
 
-import os
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from allswell.models import prices, wire
-from allswell.models.base import HttpModel
+from allswell.models.sdk import SdkModel
+from allswell.protocols.context import Context
 from allswell.protocols.model import Entry, Reply, Request, ToolCall
 from allswell.protocols.settings import Secret, Url
 from allswell.text import Json
 
-_ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
 
 
-class OpenAIModel(HttpModel):
+class OpenAIModel(SdkModel):
     """A model of OpenAI's, through the Responses API."""
 
     base_url: Url = Field("https://api.openai.com/v1", description="By default `$OPENAI_BASE_URL`, or else OpenAI's.")
@@ -83,9 +87,10 @@ class OpenAIModel(HttpModel):
             native={"model": self.name, "output": output} if needed else None,
         )
 
-    def _headers(self) -> dict[str, str]:
-        account = {header: value for header, name in _ACCOUNT_HEADERS.items() if (value := os.environ.get(name))}
-        return super()._headers() | account
+    def _client(self, context: Context) -> AsyncOpenAI:
+        from openai import AsyncOpenAI
+
+        return AsyncOpenAI(**self._options(context))
 
     def _listing(self) -> prices.Listing | None:
         return prices.find(self._model, provider="openai")

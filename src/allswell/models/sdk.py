@@ -1,16 +1,15 @@
-"""What the built-in models share: one HTTP exchange, and a price."""
+"""What the built-in models share: one exchange through an official SDK, and a price."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import functools
-import posixpath
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote, urlsplit
 
 from pydantic_core import from_json
@@ -24,18 +23,23 @@ from allswell.protocols.model import Entry, Model, ModelError, Reply, Usage
 from allswell.text import Json
 
 if TYPE_CHECKING:
-    import httpx2
+    from anthropic import AsyncAnthropic
+    from openai import AsyncOpenAI
 
 # What reading JSON of the wrong shape raises.
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 
 
-class HttpModel(Model):
-    """It posts the encoded bytes itself. A maker's SDK would add one header, hidden retries and a second of imports."""
+class SdkModel(Model):
+    """The SDK signs and sends. Its typed layer is left out, since that walks the whole history on every call."""
 
     _call_path: ClassVar[str]
     _models_path: ClassVar[str] = "/models"
     _valid_id: ClassVar[str]
+
+    @abstractmethod
+    def _client(self, context: Context) -> AsyncOpenAI | AsyncAnthropic:
+        """With no retries, on the run's HTTP client."""
 
     @abstractmethod
     def _encode_entry(self, entry: Entry) -> bytes: ...
@@ -89,48 +93,53 @@ class HttpModel(Model):
     async def _exchange(self, context: Context, path: str, body: bytes | None = None) -> bytes:
         import httpx2
 
-        url, seconds, content = _url(self._root, path), self.timeout.total_seconds(), bytearray()
-        headers = {"accept": "application/json", "content-type": "application/json", **self._headers()}
-        # The client's own timeout is for each read, so a server that trickles bytes would never reach it.
-        options: Json = {"content": body, "headers": headers, "timeout": httpx2.Timeout(None, connect=10)}
+        client: Any = context.keep(("model", self), lambda: self._client(context))
+        send = client.get if body is None else functools.partial(client.post, content=body)
+        seconds, content = self.timeout.total_seconds(), bytearray()
         try:
-            async with (
-                asyncio.timeout(seconds),
-                context.http.stream("POST" if body else "GET", url, **options) as reply,
-            ):
-                async for chunk in reply.aiter_bytes():
-                    content += chunk
-                    if len(content) > network.MAX_RESPONSE_BYTES:
-                        raise Unreadable(f"it is over {network.MAX_RESPONSE_BYTES // 10**6} MB")
+            # The SDK's own timeout is for each read, so a server that trickles bytes would never reach it.
+            async with asyncio.timeout(seconds):
+                response = await send(path, cast_to=httpx2.Response, stream=True)
+                async with contextlib.aclosing(response):
+                    async for chunk in response.aiter_bytes():
+                        content += chunk
+                        if len(content) > network.MAX_RESPONSE_BYTES:
+                            raise Unreadable(f"it is over {network.MAX_RESPONSE_BYTES // 10**6} MB")
         except TimeoutError:
             raise ModelError(f"{self.name} did not answer within its timeout of {seconds:g}s", "passing") from None
-        except (httpx2.HTTPError, Unreadable, OSError) as error:
+        except Exception as error:  # The two SDKs have no error class in common.
             raise self._failure(error) from None
-        if not reply.is_success:
-            said = content.decode(errors="replace")
-            with contextlib.suppress(ValueError):
-                said = from_json(said)
-            raise refusal(self.name, reply.status_code, said, network.retry_after(reply))
         return bytes(content)
 
-    @property
-    def _root(self) -> str:
-        return self.base_url or ""
-
-    def _headers(self) -> dict[str, str]:
-        return {"authorization": f"Bearer {self.api_key.get_secret_value()}"} if self.api_key else {}
-
     def _failure(self, error: Exception) -> ModelError:
-        if isinstance(error, network.HostNotAllowed):
-            return ModelError(str(error), "account", free=True)
-        if network.never_left(error):
-            host = urlsplit(self._root).netloc.rpartition("@")[2]
-            return ModelError(f"{self.name} could not be reached at {host}: {describe(error)}", "passing", free=True)
-        return ModelError(f"{self.name} gave no whole reply: {describe(error)}", "passing")
+        if (response := getattr(error, "response", None)) is not None:
+            body = response.text
+            with contextlib.suppress(ValueError):
+                body = from_json(body)
+            return refusal(self.name, response.status_code, body, network.retry_after(response))
+        cause = error.__cause__ or error
+        if isinstance(cause, network.HostNotAllowed):
+            return ModelError(str(cause), "account", free=True)
+        if network.never_left(cause):
+            host = urlsplit(self.base_url or "").netloc.rpartition("@")[2]
+            return ModelError(f"{self.name} could not be reached at {host}: {describe(cause)}", "passing", free=True)
+        return ModelError(f"{self.name} gave no whole reply: {describe(cause)}", "passing")
 
     def _not_an_api(self, content: bytes) -> ModelError:
         what = "a web page" if content.lstrip().startswith(b"<") else "a malformed reply"
         return ModelError(f"{self.name} sent {what}; if that lasts, check the model's base_url", "passing")
+
+    def _options(self, context: Context) -> Json:
+        """For either SDK's constructor. With a key and an address given, neither looks for its own."""
+        import httpx2
+
+        return {
+            "api_key": self.api_key.get_secret_value() if self.api_key else "none",
+            "base_url": self.base_url,
+            "http_client": context.http,
+            "max_retries": 0,
+            "timeout": httpx2.Timeout(None, connect=10),
+        }
 
     def _pieces(self, history: Sequence[Entry]) -> list[bytes]:
         """Each entry is encoded once. The text is compared because `dataclasses.replace` shares `encoded`."""
@@ -159,12 +168,3 @@ class HttpModel(Model):
                 given = wire.made_id(sent.decode(), position)
             taken.add(given)
             call[key] = given
-
-
-@functools.lru_cache(maxsize=64)
-def _url(root: str, path: str) -> httpx2.URL:
-    """The root keeps its query, which some gateways need."""
-    import httpx2
-
-    url = httpx2.URL(root)
-    return url.copy_with(path=posixpath.normpath(url.path.rstrip("/") + path))
