@@ -4,6 +4,7 @@ Each module here adds its commands to the app. All are imported on every start, 
 inside its functions.
 """
 
+import gc
 import sys
 
 from allswell.cli import cluster, deciding, inspecting, rehearsing, running, serving, setting_up, tracing
@@ -24,4 +25,8 @@ __all__ = [
 
 
 def main() -> None:
-    sys.exit(invoke(sys.argv[1:]))
+    # Most commands are over in a moment, a quarter of which the collector would spend on newly imported modules.
+    gc.set_threshold(200_000)
+    code = invoke(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

@@ -99,7 +99,7 @@ def _table(name: str, row: type[Any], key: str = "pk") -> Table:
 def _index(table: Table, name: str, columns: str, *, unique: bool = False, where: str | None = None) -> None:
     only = text(where) if where else None
     keys = (table.c[column] for column in columns.split())
-    Index(f"{table.name}_{name}", *keys, unique=unique, sqlite_where=only, postgresql_where=only)
+    Index(f"{table.name}_{name}", *keys, unique=unique, sqlite_where=only)
 
 
 agents = _table("agents", rows.AgentRow, "name")
