@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,7 @@ from allswell.cli import display
 from allswell.cli.base import HomeOption, JsonOption, app, print_json, runtime_for
 from allswell.errors import StoreError, UsageError
 from allswell.redaction import redact
+from allswell.text import plain
 
 if TYPE_CHECKING:
     from allswell.agent.home import Home
@@ -34,9 +36,10 @@ def tick(
         print_json([run.to_json() for run in result.runs])
     else:
         for run in result.runs:
-            display.say(*display.summary(run))
+            # Unstyled: it is for a log, and loading the styles would be a twentieth of an idle tick.
+            print(plain("".join(part if isinstance(part, str) else part[0] for part in display.summary(run))))
     for problem in result.problems:
-        display.say((redact(problem), "red"), err=True)
+        print(plain(redact(problem)), file=sys.stderr)
     raise typer.Exit(1 if result.problems or not all(run.ok for run in result.runs) else 0)
 
 
@@ -61,21 +64,22 @@ def serve(
         asyncio.run(stay(Resident(roster, Embedded(roster)), host, port))
 
 
-async def stay(resident: Resident, host: str, port: int) -> None:
-    """Standard error is the JSON log, so the lines for a person go to standard output."""
+async def stay(resident: Resident, host: str, port: int | None) -> None:
+    """Without a port there is no HTTP. Standard error is the JSON log, so a person's lines go to standard output."""
     from allswell.runners.site import Site
     from allswell.runners.stopping import allow_many_connections
 
     allow_many_connections()
-    site, roster = Site(resident, host, port), resident.roster
+    site, roster = None if port is None else Site(resident, host, port), resident.roster
     await resident.look()
     with resident.stop.on_signals():
-        display.say(f"Serving {display.count(len(roster.agents), 'agent')} from {roster.files.path} at {site.url}")
+        agents = display.count(len(roster.agents), "agent")
+        display.say(f"Serving {agents} from {roster.files.path}", f" at {site.url}" if site else "")
         for error in roster.broken.values():
             display.say((redact(str(error)), "red"))
-        if site.sign_in_link:
+        if site and site.sign_in_link:
             print(f"Sign in: {site.sign_in_link}", flush=True)
-        await resident.run(site.run())
+        await resident.run(*([site.run()] if site else []))
 
 
 def _with_agents(option: HomeOption) -> Home:

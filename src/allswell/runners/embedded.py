@@ -29,6 +29,12 @@ class Embedded:
         else:
             self._busy[name] = asyncio.create_task(self._advance(name), name=name)
 
+    async def advance(self, name: str) -> None:
+        """Wake it, and wait. Cancelling the caller does not cut the run off: only `run` does that."""
+        self.wake(name)
+        if name in self._busy:
+            await asyncio.wait([self._busy[name]])
+
     async def dispatch(self) -> None:
         """It is called once a second, which is also how often an agent that stays due is tried."""
         for name in self._roster.due():

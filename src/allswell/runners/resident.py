@@ -18,6 +18,7 @@ REFRESH_EVERY, COMPLAIN_EVERY = timedelta(minutes=1), timedelta(minutes=5)
 # An editor may save a file that is half written.
 BROKEN_FOR = timedelta(seconds=10)
 LOOK_SECONDS = 2.0
+_YOUNG_OBJECTS = 10_000
 
 logger = logging.getLogger("allswell")
 
@@ -47,6 +48,7 @@ class Resident:
         """Until a stop is asked for. `others`, such as the web server, must end by themselves then."""
         # What is loaded by now stays for good, and a full collection over it would hold up every agent.
         gc.freeze()
+        gc.set_threshold(_YOUNG_OBJECTS)
         try:
             async with asyncio.TaskGroup() as group:
                 for work in (self.runner.run(self.stop), *others):
@@ -123,5 +125,5 @@ class Resident:
         if name in self._errands:
             work.close()
         else:
-            self._errands[name] = asyncio.create_task(work)
+            self._errands[name] = asyncio.create_task(work, name=name)
             self._errands[name].add_done_callback(ended)

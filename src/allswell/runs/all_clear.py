@@ -36,10 +36,10 @@ def say(scope: Scope, tx: Transaction, run: RunRow, coverage: Coverage, verdict:
         )
 
 
-def withdraw_stale(scope: Scope, tx: Transaction, run: RunRow) -> None:
-    """Yesterday's all-clear says nothing about today."""
-    for row in outbox.still_open(tx, run.agent):
-        if row.kind == "all_clear" and row.run != run.pk:
+def withdraw_stale(scope: Scope, tx: Transaction, run: RunRow | None) -> None:
+    """Yesterday's all-clear says nothing about today. `run` is today's, if it has begun."""
+    for row in outbox.still_open(tx, scope.agent.name):
+        if row.kind == "all_clear" and row.run != (run and run.pk):
             current = tx.one(EffectRow, row.id, lock=True)
             if current.state in ("ready", "maybe_sent"):
                 settling.finish(scope, tx, current, "cancelled")

@@ -1,6 +1,6 @@
 """Under an agent's lock: which of its runs go on, and whether a new one begins."""
 
-from allswell.runs import recovery, slots
+from allswell.runs import all_clear, recovery, slots
 from allswell.runs.ping import ping
 from allswell.runs.runtime import Scope, agent_lock, lock_of
 from allswell.runs.stages import execute
@@ -12,10 +12,14 @@ async def wake(scope: Scope, by_hand: RunRow | None = None) -> list[RunRow]:
     """First finish what earlier runs left open, then do at most one run's new work."""
     agent, at_once, done = scope.agent, by_hand is not None, list[RunRow]()
     with scope.database.read() as tx:
-        paused = tx.one(AgentRow, agent.name).paused and not by_hand
+        state = tx.one(AgentRow, agent.name)
+        paused = state.paused and not by_hand
         own = [run for run in runs.unfinished(tx, agent.name) if lock_of(run) == agent_lock(agent.name) and not paused]
     interrupted = next((run for run in own if run.outcome == run.own_outcome == "running"), None)
     retrying = [run for run in own if run.retry_at]
+    if own and state.next_slot and state.next_slot <= scope.now():
+        with scope.lock.write() as tx:
+            all_clear.withdraw_stale(scope, tx, None)
     for run in own:
         if run is not interrupted and (row := await go_on(scope, run, at_once, retry=False)):
             done.append(row)
