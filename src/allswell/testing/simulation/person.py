@@ -1,0 +1,74 @@
+"""The owner, who acts on what the notices told them, through the same calls as the commands."""
+
+import contextlib
+import itertools
+
+from allswell.agent.spec import AgentSpec
+from allswell.errors import UsageError
+from allswell.runs import approvals, triggers
+from allswell.runs.approvals import PendingAction
+from allswell.store.rows import EffectRow
+from allswell.testing.simulation.processes import Process
+from allswell.testing.simulation.world import Act, Decided, Resolved, World
+from allswell.text import Json
+
+EDIT = "(checked by the owner)"
+
+
+def parts_of(action: PendingAction) -> list[Json]:
+    parts: list[Json] = action.payload["parts"] if set(action.payload) == {"parts"} else [action.payload]
+    return parts
+
+
+class Person:
+    def __init__(self, world: World, agent: AgentSpec) -> None:
+        self._world, self._agent = world, agent
+        self._choices = itertools.cycle(world.scenario.choices)
+        self._minds: dict[str, Decided] = {}
+
+    async def visit(self, process: Process) -> None:
+        world, agent = self._world, self._agent
+        with process.database.read() as tx:
+            waiting, doubtful = approvals.pending(tx, world.now(), agent.name), approvals.in_doubt(tx, agent.name)
+        if not waiting and not doubtful:
+            return
+        heard = " ".join(act.text for act in world.all(Act) if act.message and act.message.kind == "notice")
+        for action in (*waiting, *doubtful):
+            # Where no notice can go, they have to look for themselves.
+            if action.id in heard or agent.alerts is None:
+                with contextlib.suppress(UsageError):  # It was overtaken while they read it.
+                    row = await self._decide(process, action) if action in waiting else self._resolve(process, action)
+                    if row:
+                        await triggers.carry_on(process, agent, row)
+
+    async def _decide(self, process: Process, action: PendingAction) -> EffectRow | None:
+        """Their mind is made up once. If the command dies, they type the same again."""
+        world, mind = self._world, self._minds.get(action.id)
+        if mind is None or (mind.choice == "ignore" and world.is_calm):
+            choice = next(self._choices)
+            choice = "approve" if choice == "ignore" and world.is_calm else choice
+            about = action.payload.get("about")
+            edit: str | Json = {"about": f"{about} {EDIT}"} if about else f"{action.editable} {EDIT}"
+            mind = self._minds[action.id] = world.see(Decided(action, choice, edit if choice == "edit" else None))
+        if mind.choice == "ignore":
+            return None
+        if mind.choice == "reject":
+            row = approvals.reject(process, action.id, by="the owner", shown=action.hash)
+            mind.taken = True
+            return row
+        options = {"by": "the owner", "agent": self._agent, "shown": action.hash, "edit": mind.edit}
+        row = await approvals.approve(process, action.id, **options)  # type: ignore[arg-type]
+        mind.taken = True
+        await triggers.carry_on(process, self._agent, row)
+        # Not sure that it took, they approve once more, which must be refused.
+        return await approvals.approve(process, action.id, by="the owner", agent=self._agent)
+
+    def _resolve(self, process: Process, action: PendingAction) -> EffectRow:
+        """They look at the other end, and say truthfully whether the part in doubt is there."""
+        with process.database.read() as tx:
+            row = approvals.find(tx, action.id)
+        key = row.key if row.kind == "tool" else f"{row.key}-{len(row.receipts) + 1}"
+        sent = any(act.key == key for act in self._world.all(Act))
+        row = approvals.resolve(process, action.id, sent=sent, by="the owner")
+        self._world.see(Resolved(action, sent))
+        return row

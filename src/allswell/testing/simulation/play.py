@@ -1,0 +1,224 @@
+"""Lives through a scenario: runners tick, posts appear, the owner drops by, and processes die and start again."""
+
+import asyncio
+import contextlib
+import functools
+import itertools
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import timedelta
+
+from allswell.connectors.webhook.source import WebhookSource
+from allswell.errors import StoreError
+from allswell.runs import triggers
+from allswell.runs.record import Run
+from allswell.store import inbox, runs
+from allswell.testing.simulation.checker import Breach, breaches
+from allswell.testing.simulation.person import Person
+from allswell.testing.simulation.processes import Disk, Killed, Process, current, ping_receiver
+from allswell.testing.simulation.scenario import Post, Scenario, marks_in
+from allswell.testing.simulation.stand_ins import item_of, with_stand_ins
+from allswell.testing.simulation.timeline import DAY, HOUR, MINUTE
+from allswell.testing.simulation.world import Ended, Struck, World
+
+POLL, AFTER_FAILURE = 15, 5 * MINUTE
+RESTLESS_AFTER = 100
+MOST_CALM_ROUNDS = 20
+# A heartbeat faster than this, that has ended alike three times while the world stood still, is passed over.
+DOZE = HOUR
+
+Errand = Callable[[Process], Awaitable[Sequence[Run] | None]]
+
+
+class Simulation:
+    def __init__(self, scenario: Scenario, disk: Disk, *, kill_at: int | None = None) -> None:
+        """`kill_at` is an index into the `points` of an undisturbed simulation."""
+        self.scenario, self.disk, self.kill_at = scenario, disk, kill_at
+        self.world = World(scenario)
+        self.agent = with_stand_ins(scenario.agent, self.world)
+        self.points: list[str] = []
+        self.breaches: list[Breach] = []
+        self._processes: dict[str, Process] = {}
+        self._errands = itertools.count(1)
+        self._busy = 0
+        self._stirred: list[asyncio.Event] = []
+        self._person = Person(self.world, self.agent)
+
+    def play(self) -> "Simulation":
+        self.disk.prepare()
+        # The tasks of a dead process end in `Killed`, and nobody is left to collect that.
+        self.world.timeline.set_exception_handler(lambda loop, context: None)
+        with ping_receiver(), asyncio.Runner(loop_factory=lambda: self.world.timeline) as runner:
+            runner.run(self._live())
+        return self
+
+    def is_fatal(self, point: str) -> bool:
+        world = self.world
+        if world.is_calm:
+            return False
+        self.points.append(point)
+        chance = self.scenario.kill_chance
+        if len(self.points) - 1 == self.kill_at or (chance and world.dice.random() < chance):
+            world.see(Struck("process", point))
+            return True
+        return world.fault("process", point) is not None
+
+    def bury(self, role: str) -> None:
+        self._processes.pop(role).bury()
+
+    async def _live(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            self._group = group
+            for number in range(self.scenario.runners):
+                self._start(self._runner(f"runner {number}"))
+            self._start(self._happenings())
+            self._start(self._owner())
+            try:
+                await self._until_settled()
+            finally:
+                for role in list(self._processes):
+                    self._processes.pop(role).bury()
+                for task in asyncio.all_tasks() - {asyncio.current_task()}:
+                    task.cancel()
+
+    def _start(self, work: Awaitable[None]) -> None:
+        self._group.create_task(work)  # type: ignore[arg-type]
+
+    async def _until_settled(self) -> None:
+        """The calm lasts until nothing is owed, and then one round more, in which nothing may be done again."""
+        world, slots, clean = self.world, self.agent.slots, 0
+        await asyncio.sleep(self.scenario.storm)
+        for _ in range(MOST_CALM_ROUNDS):
+            world.notified.set()
+            until_slot = (slots.after(world.now()) - world.now()).total_seconds() if slots else 0
+            await asyncio.sleep(max(until_slot + 3 * HOUR, DAY / 2))
+            while self._busy:
+                await asyncio.sleep(POLL)
+            with self.disk.database.read() as tx:
+                world.listed = {
+                    mark: state
+                    for state in ("pending", "parked")
+                    for row in inbox.items(tx, self.agent.name, state, 10_000)
+                    for mark in marks_in(row.data.get("title", ""))
+                }
+            self.breaches = breaches(world)
+            clean = 0 if self.breaches else clean + 1
+            if clean == 2 or any(not breach.may_mend for breach in self.breaches):
+                return
+
+    async def _do(self, role: str, errand: Errand) -> Sequence[Run] | None:
+        """In the process that has this role, started anew if need be. `None` if it did not get to the end."""
+        world = self.world
+        if world.fault("machine"):
+            return None
+        if role not in self._processes:
+            self._processes[role] = Process(world, self.disk, self.is_fatal)
+        process = self._processes[role]
+        process.errand = next(self._errands)
+        current.set(process)
+        self._busy += 1
+        try:
+            done = await errand(process) or ()
+        except (Killed, StoreError):
+            world.cut_short.add(process.errand)
+            if role in self._processes and (process.dead or not role.startswith("runner")):
+                self.bury(role)
+            self._stir()
+            return None
+        finally:
+            self._busy -= 1
+        for run in done:
+            world.see(Ended(run))
+        return done
+
+    async def _insist(self, role: str, errand: Errand) -> None:
+        while await self._do(role, errand) is None:
+            await self._back_off()
+        self._processes.pop(role).bury()
+        self._stir()
+
+    async def _back_off(self) -> None:
+        off = [spell.end - self.world.t for spell in self.world.spells("machine")]
+        await asyncio.sleep(max([AFTER_FAILURE, *off]))
+
+    def _stir(self) -> None:
+        for event in self._stirred:
+            event.set()
+
+    async def _runner(self, role: str) -> None:
+        stirred, restless, endings = asyncio.Event(), 0, list[str]()
+        self._stirred.append(stirred)
+        while not self.world.restless:
+            done = await self._do(role, lambda process: triggers.advance(process, self.agent))
+            if done is None:
+                await self._back_off()
+                continue
+            endings += [run.outcome for run in done]
+            wait = self._until_due(role)
+            restless = restless + (not self._busy) if wait == 0 else 0
+            self.world.restless = restless >= RESTLESS_AFTER
+            if len(endings) >= 3 and len(set(endings[-3:])) == 1 and wait and self._beats_fast():
+                wait = DOZE
+            while True:
+                stirred.clear()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(wait or POLL):
+                        await stirred.wait()
+                        endings.clear()
+                if not (wait := self._until_due(role)):
+                    break
+
+    def _beats_fast(self) -> bool:
+        slots = self.agent.slots
+        following = slots and slots.after(self.world.now())
+        return bool(slots and following and slots.after(following) - following < timedelta(seconds=DOZE / 2))
+
+    def _until_due(self, role: str) -> float:
+        """A real runner asks every few seconds. This finds by halving the moment at which it would hear yes."""
+        process, now, name = self._processes[role], self.world.now(), self.agent.name
+        if name in triggers.due(process):
+            return 0
+        early, late = 0.0, 8.0 * DAY
+        with process.database.read() as tx:
+
+            def is_due(seconds: float) -> bool:
+                return name in runs.agents_due(tx, now + timedelta(seconds=seconds))
+
+            if self.agent.slots:
+                late = (self.agent.slots.after(now) - now).total_seconds()
+            if not is_due(late - 1):
+                return late
+            while late - early > POLL:
+                middle = (early + late) / 2
+                early, late = (early, middle) if is_due(middle) else (middle, late)
+        return late
+
+    async def _happenings(self) -> None:
+        scenario, world = self.scenario, self.world
+        edges = [edge for spell in scenario.spells if spell.subject == "clock" for edge in (spell.start, spell.end)]
+        moments: list[tuple[float, Post | None]] = [(edge, None) for edge in edges]
+        for at, post in sorted([*moments, *((post.at, post) for post in scenario.posts)], key=lambda pair: pair[0]):
+            await asyncio.sleep(at - world.t)
+            if post:
+                world.posts.append(post)
+                if isinstance(self.agent.sources.get(post.source), WebhookSource):
+                    self._start(self._insist(f"hook {post.mark}", functools.partial(self._deliver, post)))
+                elif not self.agent.slots:
+                    self._start(self._insist(f"caller {post.mark}", functools.partial(self._ask, post)))
+            if post is None or self._beats_fast():
+                self._stir()
+
+    async def _deliver(self, post: Post, process: Process) -> None:
+        triggers.receive(process, self.agent, post.source, item_of(post, self.world))
+
+    async def _ask(self, post: Post, process: Process) -> list[Run]:
+        """Nothing wakes this agent by itself, so somebody runs it."""
+        prompt = None if self.agent.sources else post.title
+        return [await triggers.start(process, self.agent, prompt=prompt, run_id=prompt and post.mark)]
+
+    async def _owner(self) -> None:
+        world = self.world
+        while True:
+            await world.notified.wait()
+            await asyncio.sleep(self.scenario.person_takes)
+            world.notified.clear()
+            await self._insist("owner", self._person.visit)

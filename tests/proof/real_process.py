@@ -1,0 +1,58 @@
+"""For each case, forks a process that meets a real kill -9, or a real limit on file size, at one fault point."""
+
+import json
+import os
+import resource
+import signal
+import sys
+from pathlib import Path
+
+from allswell.testing.simulation.play import Simulation
+from allswell.testing.simulation.processes import Disk
+from allswell.testing.simulation.storms import one_day
+from allswell.testing.simulation.story import story
+from allswell.testing.simulation.timeline import HOUR
+from allswell.testing.simulation.world import Struck
+
+
+def limit_files(size):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+
+
+def live(case, report):
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+
+    class Real(Simulation):
+        def is_fatal(self, point):
+            if not super().is_fatal(point):
+                return False
+            if case["how"] == "kill":
+                print(json.dumps({"story": story(self.world)}), file=report, flush=True)
+                os.kill(os.getpid(), signal.SIGKILL)
+            self.world.see(Struck("disk", "full"))
+            limit_files(0)
+            self.world.timeline.call_later(HOUR / 2, limit_files, usual)
+            return False
+
+    with Disk(f"sqlite:///{case['database']}") as disk:
+        played = Real(one_day(case["name"]), disk, kill_at=case["point"]).play()
+    found = {"breaches": [str(breach) for breach in played.breaches], "failed": len(played.world.cut_short)}
+    print(json.dumps(found), file=report, flush=True)
+
+
+if __name__ == "__main__":
+    cases = json.loads(sys.argv[2])
+    with Disk() as disk:
+        for name in {case["name"] for case in cases}:
+            Simulation(one_day(name), disk).play()  # So that no fork has to import anything.
+    for number, case in enumerate(cases):
+        case["database"] = str(Path(sys.argv[1], str(number), "state.db"))
+        heard, said = os.pipe()
+        if (child := os.fork()) == 0:
+            live(case, os.fdopen(said, "w"))
+            os._exit(0)
+        os.close(said)
+        with os.fdopen(heard) as report:
+            case |= json.loads(report.read())
+        case["exit"] = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    print(json.dumps(cases))
