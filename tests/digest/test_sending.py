@@ -156,6 +156,16 @@ def test_a_copy_goes_when_the_destination_of_record_is_down_but_settles_nothing(
     assert (len(copy.texts), states()) == (1, {"Item 1": "held"})
 
 
+def test_a_refused_edition_is_not_made_again_once_its_copy_has_gone(digest, board, reader, states):
+    board.post(1)
+    reader.faults.extend([NotSent("it is down"), NotSent("no such mailbox", permanent=True)])
+    copy = Archive()
+    agent = digest(model="none", deliver={"me": reader, "archive": copy})
+    for _ in range(3):
+        agent.run_sync()
+    assert (len(copy.texts), states()) == (1, {"Item 1": "parked"})
+
+
 def test_a_waiting_edition_follows_a_mended_address_but_one_that_may_have_left_does_not(digest, board, states):
     board.post(1)
     digest(deliver={"me": Letterbox(address="typo", broken={"send"})}).run_sync()

@@ -63,13 +63,21 @@ def _settle_edition(scope: Scope, tx: Transaction, row: EffectRow) -> None:
         reminders.record(scope, tx, held, lines)
     elif row.state == "rejected":
         items.settle(scope, tx, held, "skipped", f"{row.decided_by} rejected its edition", row.run)
-    elif row.state == "expired" or row.receipts or any(line.get("repeat") for line in row.about["lines"]):
+    elif row.state == "expired" or _may_have_been_read(tx, row):
         # Some may have reached the reader already, so a new edition could repeat them unannounced.
         items.park(scope, tx, held, f"its edition was {row.state}: {row.error}", row.run)
     elif row.state == "refused" and not row.about.get("conflict"):
         items.blame(scope, tx, held, f"its edition was refused: {row.error}", row.run)
     else:
         items.release(tx, held, "its edition was withdrawn")
+
+
+def _may_have_been_read(tx: Transaction, edition: EffectRow) -> bool:
+    """In part, in a copy, or in the edition that it carried over."""
+    copies = [row for row in outbox.of_run(tx, edition.run or 0) if row.about.get("of") == edition.id]
+    has_left = any(row.receipts for row in (edition, *copies))
+    in_doubt = any(copy.state in ("sending", "maybe_sent") for copy in copies)
+    return has_left or in_doubt or any(line.get("repeat") for line in edition.about["lines"])
 
 
 def _note_delivery(scope: Scope, tx: Transaction, row: EffectRow) -> None:
