@@ -66,8 +66,11 @@ def test_three_kinds_of_agent_are_killed_again_and_again_and_every_event_is_hand
             return http.post(path, **event).is_success
 
     def handled():
-        messages = [data for data in list(kept.values()) if data["kind"] != "notice"]
-        return Counter(event for data in messages for event in re.findall(r"EVENT-\w+-\d+", data["text"]))
+        messages = list(kept.values())
+        texts = [data["text"] for data in messages if data["kind"] == "edition"]
+        # Under what the model wrote, code adds a line that names the item.
+        texts += [data["text"].partition("•")[0] for data in messages if data["kind"] == "answer"]
+        return Counter(event for text in texts for event in re.findall(r"EVENT-\w+-\d+", text))
 
     def catch_up():
         """The schedule's next slot is brought forward, rather than waited for."""

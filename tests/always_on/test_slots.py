@@ -213,7 +213,9 @@ def test_a_process_that_dies_at_any_boundary_leaves_one_message_and_one_model_ca
 
     archive = Archive(faults={"before": [Crash()], "after": [("after", Crash())]}.get(point, []))
     board.post(1)
+    dying = digest(schedule=DAILY, deliver={"me": archive}, on_event=die)
     with pytest.raises(Crash):
-        digest(schedule=DAILY, deliver={"me": archive}, on_event=die).tick_sync()
+        dying.tick_sync()
+    dying.close()
     assert outcomes(live(digest(schedule=DAILY, deliver={"me": archive}), 1, minutes=3))[-1] == "done"
     assert (len(archive.texts), len(model.requests)) == (1, 1)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from pathlib import Path
 
 from allswell.agent.home import Home
@@ -22,12 +23,14 @@ class Files(Home):
 
     def stamp(self) -> int:
         """Changes when a file does, and costs far less than reading them."""
-        stamps = []
-        for path in (*super().files(), self.path / ".env", self.path / "allswell.yaml"):
-            with contextlib.suppress(OSError):
-                found = path.stat()
-                stamps.append((path.name, found.st_ino, found.st_size, found.st_ctime_ns))
-        return hash(tuple(stamps))
+        stamps = set()
+        with os.scandir(self.path) as entries:
+            for entry in entries:
+                if entry.name.lower().endswith((".md", ".py", ".env", ".yaml")):
+                    with contextlib.suppress(OSError):
+                        found = entry.stat()
+                        stamps.add((entry.name, found.st_ino, found.st_size, found.st_ctime_ns))
+        return hash(frozenset(stamps))
 
     async def afresh(self, path: Path) -> AgentSpec | None:
         with contextlib.suppress(AgentFileError):

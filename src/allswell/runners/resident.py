@@ -13,7 +13,6 @@ from allswell.runners.pulse import Pulse
 from allswell.runners.roster import Roster, report_outage
 from allswell.runners.stopping import Stop
 
-# A refresh that no edit asked for follows a clock that was set back, and edits to the owner's Python.
 REFRESH_EVERY, COMPLAIN_EVERY = timedelta(minutes=1), timedelta(minutes=5)
 # An editor may save a file that is half written.
 BROKEN_FOR = timedelta(seconds=10)
@@ -76,13 +75,16 @@ class Resident:
 
     async def look(self) -> None:
         """Pick up edits, and report the files that stay broken."""
-        stamp = self.roster.files.stamp()
-        if self._is_time("refresh", REFRESH_EVERY) or stamp != self._stamp:
+        stamp, is_time = self.roster.files.stamp(), self._is_time("refresh", REFRESH_EVERY)
+        # What breaks a file may be mended elsewhere, as by installing a package.
+        if stamp != self._stamp or self.roster.is_stale or (is_time and self.roster.broken):
             self._stamp = None
             await self.roster.refresh()
             self.roster.publish()
             await self._buttons.follow()
             self._stamp = stamp
+        elif is_time:
+            self.roster.enrol()
         now = self._clock.now()
         self._broken_since = {name: self._broken_since.get(name, now) for name in self.roster.broken}
         for name, since in self._broken_since.items():

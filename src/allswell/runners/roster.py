@@ -24,19 +24,26 @@ class Roster:
         self.agents: dict[str, AgentSpec] = {}
         self.broken: dict[str, AgentFileError] = {}
         """By the name that the agent had when its file last loaded."""
+        self.is_stale = True
+        """A file has turned out to differ from what the roster has, say through Python that it imports."""
         self._last_good: dict[Path | None, AgentSpec] = {}
         self._published: dict[str, str] | None = None
 
     async def refresh(self) -> None:
-        """Bring the roster and the stored agents in line with the files and the clock."""
+        """Bring the roster and the stored agents in line with the files."""
         loaded = await self.files.everything()
+        self.is_stale = False
         self.agents = {agent.name: agent for agent in loaded if isinstance(agent, AgentSpec)}
         errors = [error for error in loaded if isinstance(error, AgentFileError)]
         kept = {error.path: self._last_good[error.path] for error in errors if error.path in self._last_good}
         self._last_good = kept | {agent.path: agent for agent in self.agents.values()}
         self.broken = dict(zip(broken.names(self.runtime, errors), errors, strict=True))
-        slots.enrol_all(self.runtime, list(self.agents.values()))
+        self.enrol()
         incidents.close_unless(self.runtime, broken.KEY, lasts_for=self.broken, can_tell=self.agents)
+
+    def enrol(self) -> None:
+        """Needed now and then even without an edit: after the clock is set back, nothing else would come due."""
+        slots.enrol_all(self.runtime, list(self.agents.values()))
 
     def publish(self) -> None:
         """For a runner that stays, so that copies of a file which differ can be noticed."""
@@ -53,6 +60,7 @@ class Roster:
         """With its file as it is now. If that is gone or broken, nothing runs, and the next refresh says why."""
         path = self.agents[name].path if name in self.agents else None
         agent = await self.files.afresh(path) if path else None
+        self.is_stale |= agent is not self.agents.get(name)
         if agent is None or agent.name != name or self.runtime.stopping:
             return []
         try:

@@ -8,8 +8,9 @@ from allswell.agent.schedule import Schedule
 from allswell.agent.spec import AgentSpec
 from allswell.runs.runtime import Runtime, Scope
 from allswell.runs.setbacks import is_always_on
-from allswell.store import retention, runs
+from allswell.store import runs
 from allswell.store.rows import AgentRow, RunRow, Trigger
+from allswell.store.slots import forget_skipped, is_taken
 from allswell.store.transaction import Transaction
 from allswell.text import Json
 
@@ -63,8 +64,8 @@ def take_due(scope: Scope, tx: Transaction, state: AgentRow, instead: str | None
         tx.add_if_new(dataclasses.replace(skipped, outcome="skipped", own_outcome="skipped", ended_at=now))
     if instead:
         return None
-    if tx.add_if_new(run):
-        return runs.find(tx, run.id, agent.name)[0]
+    if not is_taken(tx, agent.name, slot):
+        return tx.add(run)
     # The clock was set back, and this slot has run. A heartbeat still has to beat until the clock catches up.
     return tx.add(dataclasses.replace(run, slot=None)) if agent.every else None
 
@@ -82,7 +83,7 @@ def _enrol(tx: Transaction, agent: AgentSpec, now: datetime, with_slots: bool) -
     changes = _changes(agent, state, now, with_slots)
     if state.next_slot and "next_slot" in changes:
         # A clock that ran ahead has recorded slots as missed that are yet to come, and they would never run.
-        retention.forget_skipped(tx, agent.name, after=now)
+        forget_skipped(tx, agent.name, after=now)
     return tx.change(state, **changes) if changes else state
 
 

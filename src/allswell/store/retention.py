@@ -46,7 +46,3 @@ def remove_old(tx: Transaction, agent: str, before: datetime, idle_before: datet
     told = (incidents.c.due_at.is_(None), incidents.c.notice.is_(None))
     tx.execute(incidents.delete().where(incidents.c.agent == agent, incidents.c.closed_at < before, *told))
     tx.execute(events.delete().where(events.c.agent == agent, events.c.at < before))
-
-
-def forget_skipped(tx: Transaction, agent: str, after: datetime) -> None:
-    tx.execute(runs.delete().where(runs.c.agent == agent, runs.c.slot > after, runs.c.outcome == "skipped"))
