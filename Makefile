@@ -12,11 +12,11 @@ run: .venv/.installed
 
 test: .venv/.dev
 	@$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal -m "not cluster"
 
-# Every test that uses the store, again on a real PostgreSQL.
+# Every test that uses the store, again on a real PostgreSQL, and those with real workers.
 test-postgres: .venv/.dev
-	ALLSWELL_TEST_ENGINE=postgres $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal -m store
+	ALLSWELL_TEST_ENGINE=postgres $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal -m "store or cluster"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -13,6 +13,8 @@ from allswell import redaction
 from allswell.errors import UsageError
 from allswell.store import schema
 
+PATIENCE = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
+NEEDS_EXTRA = "PostgreSQL needs the cluster extra; install allswell again with it, as in pip install '.[cluster]'"
 _FORMS = "write sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME"
 
 
@@ -80,10 +82,9 @@ def _postgres(url: URL) -> Engine:
     try:
         import psycopg
     except ImportError:
-        raise UsageError("PostgreSQL needs the cluster extra; install allswell with [cluster]") from None
+        raise UsageError(NEEDS_EXTRA) from None
 
-    patience = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
-    options = {name: value for name, value in patience.items() if name not in url.query}
+    options = {name: value for name, value in PATIENCE.items() if name not in url.query}
     engine = create_engine(url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
 
     @event.listens_for(engine, "connect")

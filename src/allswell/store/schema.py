@@ -9,6 +9,8 @@ from allswell.store.tables import metadata
 
 # Oldest first. Migrations go forward only.
 REVISIONS = ("0001",)
+# In place of the revision, so that nothing can go on from the old copy and send things again.
+MOVED = "moved"
 
 _version = Table(
     "alembic_version",
@@ -27,9 +29,17 @@ def revision(connection: Connection) -> str | None:
 
 def create(connection: Connection) -> None:
     """The same result as running every migration, which a test shows, without Alembic's time and memory."""
+    if connection.dialect.name == "postgresql":
+        # Only now, since naming the dialect imports it, which every start on SQLite would pay for.
+        for index in (index for table in metadata.tables.values() for index in table.indexes):
+            index.dialect_options["postgresql"]["where"] = index.dialect_options["sqlite"]["where"]
     metadata.create_all(connection, checkfirst=False)
     _version.create(connection)
     connection.execute(_version.insert(), {"version_num": REVISIONS[-1]})
+
+
+def mark_moved(connection: Connection) -> None:
+    connection.execute(_version.update(), {"version_num": MOVED})
 
 
 def bring_up_to_date(connection: Connection, name: str) -> None:
@@ -42,6 +52,8 @@ def bring_up_to_date(connection: Connection, name: str) -> None:
                 "or remove it to start afresh, which may repeat items"
             )
         create(connection)
+    elif found == MOVED:
+        raise StoreError(f"{name} was moved to PostgreSQL; set ALLSWELL_DB to that database's URL")
     elif found not in REVISIONS:
         raise StoreError(f"{name} was written by a newer allswell (format {found}); upgrade allswell")
     elif found != REVISIONS[-1]:

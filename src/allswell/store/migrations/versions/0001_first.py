@@ -7,7 +7,7 @@ revision = "0001"
 down_revision = None
 
 INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-TEXT, MOMENT, FLAG, NUMBER = sa.Text(), sa.DateTime(timezone=True), sa.Boolean(), sa.Double()
+TEXT, MOMENT, FLAG, NUMBER = sa.Text(), sa.DateTime(timezone=True), sa.Boolean(), sa.Double[float]()
 
 
 def upgrade() -> None:
