@@ -63,10 +63,12 @@ async def _send(scope: Scope, notice: str, at_once: bool) -> bool:
 
 
 def _account_for(scope: Scope, tx: Transaction, notice: EffectRow) -> None:
-    """One that may have arrived counts as told: saying it again would be a silent repeat, and reminders follow."""
+    """What was in one that may not have arrived is said again, until that has been tried too often."""
     if notice.state in ("ready", "sending"):
         return
     for row in incidents.in_notice(tx, notice.id):
+        if notice.state == "maybe_sent" and row.told < len(REMINDERS):
+            continue
         if notice.state in ("confirmed", "maybe_sent"):
             _told(scope, tx, row, was_open=row.pk in notice.about["open"])
         else:
@@ -102,6 +104,8 @@ def _prepare(scope: Scope) -> str | None:
         if not due:
             return waiting.id if waiting else None
         carried = incidents.in_notice(tx, waiting.id) if waiting else []
+        doubtful = {row.id: row for row in unsent(tx, agent.name) if row.state == "maybe_sent"}
+        carried += [row for old in doubtful.values() if not old.next_at for row in incidents.in_notice(tx, old.id)]
         if waiting:
             settling.finish(scope, tx, waiting, "superseded")
         news = []
@@ -113,18 +117,21 @@ def _prepare(scope: Scope) -> str | None:
         if not news or agent.alerts is None:
             return None
         # While notices do not get through, all go into the one that waits, or the rest would stay due.
-        news = news if waiting else news[:MOST_IN_ONE]
-        about = {"open": [row.pk for row in news if not row.closed_at]}
-        fields = addressed(agent.alerts, _message(scope, tx, news))
+        news = news if waiting or carried else news[:MOST_IN_ONE]
+        again = any(row.notice in doubtful for row in news) or bool(waiting and waiting.about.get("again"))
+        about = {"open": [row.pk for row in news if not row.closed_at], "again": again}
+        fields = addressed(agent.alerts, _message(scope, tx, news, again))
         key = key_for(agent.name, "notice", scope.runtime.new_id())
         notice_row = queue(scope, tx, None, "notice", "alerts", NO_APPROVAL, key=key, about=about, **fields)
         for row in news:
             # Still due some day, in case the process dies between sending this and noting that it was sent.
-            tx.change(row, due_at=now + REMINDERS[0], notice=notice_row.id)
+            told = row.told + (row.notice in doubtful and row in due)
+            wait = REMINDERS[min(told, len(REMINDERS) - 1) if row.notice in doubtful else 0]
+            tx.change(row, told=told, due_at=now + wait, notice=notice_row.id)
         return notice_row.id
 
 
-def _message(scope: Scope, tx: Transaction, rows: Sequence[IncidentRow]) -> Message:
+def _message(scope: Scope, tx: Transaction, rows: Sequence[IncidentRow], again: bool) -> Message:
     words = scope.words
     current, over = [row for row in rows if not row.closed_at], [row for row in rows if row.closed_at]
     lines = [words("reminder", text=row.text, since=row.opened_at) if row.told else row.text for row in current]
@@ -140,6 +147,7 @@ def _message(scope: Scope, tx: Transaction, rows: Sequence[IncidentRow]) -> Mess
     return Message(
         kind="notice",
         title=words(title, title=scope.title),
+        lead=(words("notice_again"),) if again else (),
         sections=tuple(section for section in sections if section.lines),
         approvals=tuple((row.id, row.hash) for row in asked if fits_a_notice(row)),
     )
