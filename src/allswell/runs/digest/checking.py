@@ -57,9 +57,11 @@ async def check_again(courier: Courier) -> bool:
     draft = cast(Draft, copy.deepcopy(row.about))
     with scope.database.read() as tx:
         rows = {item.pk: item for item in inbox.by_pk(tx, items_in(draft["lines"]))}
+        copies = [each for each in outbox.of_run(tx, row.run or 0) if each.about.get("of") == row.id]
     found = await recheck(scope, list(rows.values()))
-    if found.unknown and not found.standing:
-        # Most likely the network that keeps it from going. Giving its items back would buy a second edition.
+    is_copied = not row.frozen and any(each.frozen for each in copies)
+    if found.unknown and (is_copied or not found.standing):
+        # Giving its items back would buy a second edition, which for a copy's reader is an unannounced repeat.
         return courier.postpone(f"its items could not be checked: {describe(next(iter(found.unknown.values())))}")
     if row.frozen and found.standing:
         return True
@@ -69,8 +71,11 @@ async def check_again(courier: Courier) -> bool:
     with scope.lock.write() as tx:
         settle(scope, tx, found, unchecked, row.run)
         if draft["lines"]:
-            fields = addressed(destination, compose(scope, draft, rows, found.standing))
-            courier.row = outbox.move(tx, row, about=draft, **fields)
+            message = compose(scope, draft, rows, found.standing)
+            courier.row = outbox.move(tx, row, about=draft, **addressed(destination, message))
+            for each in copies:
+                if each.state == "ready" and not each.frozen and each.action in scope.agent.deliver:
+                    outbox.move(tx, each, **addressed(scope.agent.deliver[each.action], message))
         else:
             courier.row = settling.finish(scope, tx, row, "cancelled", error="")
         tx.change(tx.one(RunRow, row.run), text=as_text(message_of(courier.row)) if draft["lines"] else "")
