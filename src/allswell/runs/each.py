@@ -22,7 +22,7 @@ from allswell.runs.queueing import has_acted
 from allswell.runs.send import Send
 from allswell.runs.work import Verdict, Work
 from allswell.store import inbox, outbox, spend
-from allswell.store.rows import ItemRow, TaskRow
+from allswell.store.rows import OPEN, ItemRow, TaskRow
 from allswell.store.transaction import Transaction
 from allswell.text import Json, plain, shorten
 
@@ -134,15 +134,25 @@ class _Round:
         if stopped.reason == "waiting":
             inbox.change(tx, task.items, state="held", reason=stopped.detail)
         elif stopped.reason == "task":
-            items.blame(scope, tx, rows, stopped.detail, run)
+            self._blame(tx, rows, stopped)
         elif stopped.reason == "given_up":
             settling.withdraw_unsent(scope, tx, task, "its item was parked")
             items.park(scope, tx, rows, stopped.detail, run)
         elif stopped.reason != "finished":
-            items.release(tx, rows, stopped.detail)
+            # A task with an open row must go on when that row does, and only one with held items is resumed then.
+            has_open_row = any(row.state in OPEN for row in outbox.of_task(tx, task.pk))
+            inbox.change(tx, task.items, state="held" if has_open_row else "pending", reason=stopped.detail)
         else:
             settling.close_task(scope, tx, task, stopped.detail or "its task had ended")
             self._settle_finished(tx, task, rows, stopped, history)
+
+    def _blame(self, tx: Transaction, rows: list[ItemRow], stopped: Stopped) -> None:
+        """If this parks the items, no run will come back to their drafts, so nobody should be asked about those."""
+        scope = self.work.scope
+        items.blame(scope, tx, rows, stopped.detail, self.work.run.pk)
+        now = inbox.by_pk(tx, [row.pk for row in rows])
+        if all(row.state == "parked" for row in now):
+            settling.withdraw_unsent(scope, tx, tx.one(TaskRow, now[0].task), "its item was parked")
 
     def _settle_finished(
         self, tx: Transaction, task: TaskRow, rows: list[ItemRow], stopped: Stopped, history: History
@@ -181,7 +191,7 @@ class _Round:
             verdict.trouble(stopped)
             if verdict.got_somewhere and stopped.reason == "outage" and not self.halted and not self.work.run.dry_run:
                 with scope.lock.write() as tx:
-                    items.blame(scope, tx, rows, stopped.detail, self.work.run.pk)
+                    self._blame(tx, rows, stopped)
         if self.not_begun:
             why = self.halted.detail if self.halted and self.halted.reason == "limit" else ""
             verdict.left_behind(self.not_begun, why)

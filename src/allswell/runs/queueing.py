@@ -1,6 +1,7 @@
 """Every effect on the world is a row of the outbox first. This adds the rows."""
 
 import math
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -63,6 +64,10 @@ def queue(
         trust_basis=trust.basis(scope.agent),
         **fields,
     )
+    alerts = scope.agent.alerts
+    if row.frozen and alerts and row.recipient_hash == fingerprint(alerts.recipient(None)):
+        # Quoting it in the notice would deliver it before anyone had decided.
+        row = replace(row, about=row.about | {"unquoted": True})
     tx.add(row)
     if row.frozen:
         Incidents(scope.runtime, tx, agent).note(f"approval:{row.id}", _question(scope, row), effect=row.id)
@@ -98,11 +103,13 @@ def queue_message(scope: Scope, tx: Transaction, run: RunRow, kind: EffectKind, 
 
 
 def fits_a_notice(row: EffectRow) -> bool:
-    return len(_in_full(row)) <= LONGEST_IN_A_NOTICE
+    return not row.about.get("unquoted") and len(_in_full(row)) <= LONGEST_IN_A_NOTICE
 
 
 def in_words(scope: Scope, row: EffectRow) -> str:
     """The whole action or none of it: nobody should approve by a part."""
+    if row.about.get("unquoted"):
+        return f"{row.action} (`allswell approvals`)"
     return _in_full(row) if fits_a_notice(row) else scope.words("too_long_to_show", name=row.action)
 
 

@@ -1,0 +1,1 @@
+from support.desk import make_desk  # noqa: F401
