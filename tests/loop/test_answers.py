@@ -112,3 +112,12 @@ def test_a_report_written_around_a_dead_api_is_partial_and_says_so(make_agent, m
     assert run.text.startswith("A calm week.\n\n")
     for text in (run.text, run.detail, out.of_kind("answer")[0]):
         assert "sales" in text
+
+
+def test_a_first_report_that_fails_leaves_no_hole_in_the_period(make_agent, model, clock):
+    model.fail("401")
+    agent = make_agent(instructions="Report.", schedule="0 7 * * *", timezone="UTC", deliver={"me": Letterbox()})
+    assert agent.run_sync().outcome == "failed"
+    clock.advance(days=1)
+    agent.run_sync()
+    assert "from 2027-01-04T07:00:00+00:00 to 2027-01-05" in model.seen[0].prompt

@@ -30,7 +30,9 @@ async def work_on(work: Work) -> Verdict:
         row = next(iter(runs.tasks_of(tx, run.pk)), None) or tx.add(
             TaskRow(run=run.pk, key=key_for(agent.name, occasion(run)))
         )
-    period = _period(work, state)
+        period = _period(work, state)
+        if state and period and state.answered_to is None and not run.dry_run:
+            tx.change(state, answered_to=period[0])  # If this first run fails, the next still starts from here.
     brief = tasks.Brief(
         prompt=lambda: _prompt(work, period, state.answer if state else None),
         own_tools=[FinalAnswer(agent.answer)] if agent.answer else [],
