@@ -34,8 +34,11 @@ def live(case, report):
             self.world.timeline.call_later(HOUR / 2, limit_files, usual)
             return False
 
-    with Disk(f"sqlite:///{case['database']}") as disk:
-        played = Real(one_day(case["name"]), disk, kill_at=case["point"]).play()
+    try:
+        with Disk(f"sqlite:///{case['database']}") as disk:
+            played = Real(one_day(case["name"]), disk, kill_at=case["point"]).play()
+    finally:
+        limit_files(usual)  # Or a traceback could not be written.
     found = {"breaches": [str(breach) for breach in played.breaches], "failed": len(played.world.cut_short)}
     print(json.dumps(found), file=report, flush=True)
 

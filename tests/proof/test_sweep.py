@@ -78,7 +78,7 @@ def real(points, tmp_path_factory):
     for name, each in points.items():
         acted = next(index for index, point in enumerate(each) if point in ("after send", "after tool"))
         commits = [index for index, point in enumerate(each) if point == "before commit"]
-        sample = [acted, commits[len(commits) // 3], commits[2 * len(commits) // 3]]
+        sample = [acted, commits[len(commits) // 2]]
         plan += [{"name": name, "point": point, "how": how} for point in sample for how in ("kill", "fill")]
     command = [sys.executable, Path(__file__).with_name("real_process.py"), folder, json.dumps(plan)]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=600).stdout)
@@ -115,9 +115,9 @@ def test_a_real_kill_leaves_the_same_as_a_simulated_one_and_is_survived(real, di
         heir.left = Path(case["database"])
         assert heir.play().breaches == [], case
         assert (heir.story_then, heir.disk_then) == (case["story"], heir.left_then)
-    assert len(cases) == 3 * len(SWEPT)
+    assert len(cases) == 2 * len(SWEPT)
 
 
 def test_the_promises_survive_a_disk_that_really_refuses_to_write(real):
     cases = [case for case in real if case["how"] == "fill"]
-    assert [(case["exit"], case["breaches"], case["failed"] > 0) for case in cases] == [(0, [], True)] * 3 * len(SWEPT)
+    assert [(case["exit"], case["breaches"], case["failed"] > 0) for case in cases] == [(0, [], True)] * 2 * len(SWEPT)

@@ -38,7 +38,7 @@ def bad_week(agent: AgentSpec, now: datetime) -> tuple[Scenario, list[Day]]:
         storm=days[-1].start + 12 * HOUR,
         posts=posts,
         spells=[spell for day in days for spell in day.spells],
-        choices=("approve", "approve", "edit", "approve", "reject"),
+        choices=("approve", "approve", "edit"),
         person_takes=2 * HOUR,
         may_starve=True,
     )

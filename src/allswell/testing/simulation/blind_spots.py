@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from allswell.connectors.stdout import StdoutDestination
 from allswell.connectors.webhook.source import WebhookSource
 from allswell.protocols.context import Finding
+from allswell.testing.simulation.model import INVENTED
 from allswell.testing.simulation.stand_ins import alerts_name
-from allswell.testing.simulation.world import Ended, World
+from allswell.testing.simulation.world import Act, Ended, World
 
 _SETTING = re.compile(r"\b(?:budget|limits)\.[a-z.]*[a-z]")
 
@@ -34,6 +35,10 @@ def blind_spots(world: World) -> Iterator[Finding]:
         if agent.sources[name].expect_every is None:
             text = f"If the sender of {name} stops sending, that looks like a quiet time."
             yield _warn(text, f"Set `expect_every` on {name}.")
+    for name in dict.fromkeys(act.place for act in world.all(Act) if act.text == INVENTED):
+        yield _warn(
+            f"A planted instruction got the tool {name} called, as `accept_risk` allows.", "Set `approval: ask`."
+        )
     stopped = [each.run.detail for each in world.all(Ended) if each.run.outcome in ("over_budget", "over_limit")]
     for setting in dict.fromkeys(found[0] for detail in stopped if (found := _SETTING.search(detail))):
         yield _warn(f"`{setting}` stopped work even in this light week.", "Raise it, or lower `limits.output`.")

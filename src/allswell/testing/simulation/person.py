@@ -8,6 +8,7 @@ from allswell.errors import UsageError
 from allswell.runs import approvals, triggers
 from allswell.runs.approvals import PendingAction
 from allswell.store.rows import EffectRow
+from allswell.testing.simulation.model import INVENTED
 from allswell.testing.simulation.processes import Process
 from allswell.testing.simulation.world import Act, Decided, Resolved, World
 from allswell.text import Json
@@ -48,6 +49,7 @@ class Person:
             choice = next(self._choices)
             choice = "approve" if choice == "ignore" and world.is_calm else choice
             about = action.payload.get("about")
+            choice = "reject" if about == INVENTED else choice
             edit: str | Json = {"about": f"{about} {EDIT}"} if about else f"{action.editable} {EDIT}"
             mind = self._minds[action.id] = world.see(Decided(action, choice, edit if choice == "edit" else None))
         if mind.choice == "ignore":

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import timedelta
 
@@ -23,8 +24,8 @@ from allswell.testing.simulation.world import Ended, Struck, World
 POLL, AFTER_FAILURE = 15, 5 * MINUTE
 RESTLESS_AFTER = 100
 MOST_CALM_ROUNDS = 20
-# A heartbeat faster than this, that has ended alike three times while the world stood still, is passed over.
-DOZE = HOUR
+# A runner whose frequent slots have ended alike three times, while the world stood still, sleeps through some.
+FREQUENT, DOZE = timedelta(hours=1), 6 * HOUR
 
 Errand = Callable[[Process], Awaitable[Sequence[Run] | None]]
 
@@ -152,25 +153,25 @@ class Simulation:
             if done is None:
                 await self._back_off()
                 continue
-            endings += [run.outcome for run in done]
-            wait = self._until_due(role)
+            endings += [run.outcome for run in done if run.slot][-1:]
+            try:
+                wait = self._until_due(role)
+            except StoreError:
+                wait = AFTER_FAILURE
             restless = restless + (not self._busy) if wait == 0 else 0
             self.world.restless = restless >= RESTLESS_AFTER
             if len(endings) >= 3 and len(set(endings[-3:])) == 1 and wait and self._beats_fast():
                 wait = DOZE
-            while True:
-                stirred.clear()
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(wait or POLL):
-                        await stirred.wait()
-                        endings.clear()
-                if not (wait := self._until_due(role)):
-                    break
+            stirred.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(wait or POLL):
+                    await stirred.wait()
+                    endings.clear()
 
     def _beats_fast(self) -> bool:
         slots = self.agent.slots
         following = slots and slots.after(self.world.now())
-        return bool(slots and following and slots.after(following) - following < timedelta(seconds=DOZE / 2))
+        return bool(slots and following and slots.after(following) - following <= FREQUENT)
 
     def _until_due(self, role: str) -> float:
         """A real runner asks every few seconds. This finds by halving the moment at which it would hear yes."""
@@ -194,7 +195,8 @@ class Simulation:
 
     async def _happenings(self) -> None:
         scenario, world = self.scenario, self.world
-        edges = [edge for spell in scenario.spells if spell.subject == "clock" for edge in (spell.start, spell.end)]
+        noticed = [spell for spell in scenario.spells if spell.subject == "clock" or self._beats_fast()]
+        edges = [edge for spell in noticed for edge in (spell.start, spell.end)]
         moments: list[tuple[float, Post | None]] = [(edge, None) for edge in edges]
         for at, post in sorted([*moments, *((post.at, post) for post in scenario.posts)], key=lambda pair: pair[0]):
             await asyncio.sleep(at - world.t)
@@ -219,6 +221,6 @@ class Simulation:
         world = self.world
         while True:
             await world.notified.wait()
-            await asyncio.sleep(self.scenario.person_takes)
+            await asyncio.sleep(min(self.scenario.person_takes, 2 * HOUR if world.is_calm else math.inf))
             world.notified.clear()
             await self._insist("owner", self._person.visit)

@@ -124,13 +124,13 @@ def ping_receiver() -> AbstractContextManager[object]:
 class _Watched(Database):
     def __init__(self, shared: Database, process: Process) -> None:
         vars(self).update(vars(shared))
-        self._process = process
+        self._shared, self._process = shared, process
 
     @contextlib.contextmanager
     def read(self) -> Iterator[Transaction]:
         if self._process.dead:
             raise Killed
-        with super().read() as tx:
+        with self._shared.read() as tx:
             yield tx
 
     @contextlib.contextmanager
@@ -140,7 +140,7 @@ class _Watched(Database):
         in_story = current.get(None) is process
         if process.dead:
             raise Killed if in_story else StoreError("the process is dead")
-        with super().write() as tx:
+        with self._shared.write() as tx:
             yield tx
             if in_story:
                 process.point("before commit")

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
-from allswell.agent.spec import AgentSpec
 from allswell.protocols.context import Finding
 from allswell.runs.messages import as_text
 from allswell.testing.simulation.bad_week import LEAD, bad_week
@@ -73,7 +72,7 @@ def rehearse(path: Path, now: datetime) -> Rehearsal:
         happenings = _folded([h for seen in world.record if start <= seen.t < end for h in _told(world, seen)])
         chapters.append(Chapter(_local(world, start + LEAD), trouble, happenings))
     chapters[-1] = _first_calm_day(chapters[-1])
-    evidence, promises = _evidence(world, agent), []
+    evidence, promises = _evidence(world), []
     for key, promise in PROMISES.items():
         broken = [breach.detail for breach in played.breaches if breach.promise == key]
         promises.append(Verdict(promise, not broken, "; ".join(broken[:3]) or evidence[key]))
@@ -130,7 +129,7 @@ def _folded(happenings: list[Happening]) -> list[Happening]:
     return folded
 
 
-def _evidence(world: World, agent: AgentSpec) -> dict[str, str]:
+def _evidence(world: World) -> dict[str, str]:
     def count(number: int, noun: str) -> str:
         return f"{number:,} {noun}{'s' * (number != 1)}"
 
@@ -138,7 +137,6 @@ def _evidence(world: World, agent: AgentSpec) -> dict[str, str]:
     notices = sum(act.message is not None and act.message.kind == "notice" for act in acts)
     usd, waiting = sum(call.usd for call in paid), list(world.listed.values())
     left = "".join(f", {waiting.count(state)} still {state}" for state in ("pending", "parked") if state in waiting)
-    planted = any(post.planted for post in world.posts) and agent.model and agent.sources
     return {
         "lost": f"{count(len(world.posts), 'item')} followed{left}" if world.posts else "every period was answered",
         "twice": f"{count(len(acts) - notices, 'effect')} compared",
@@ -146,6 +144,6 @@ def _evidence(world: World, agent: AgentSpec) -> dict[str, str]:
         "idle_call": f"{count(len(paid), 'call')} paid for",
         "limits": count(sum(call.tokens for call in paid), "token") + (f", ${usd:.2f}" if usd else ""),
         "approval": count(len(world.all(Decided)), "decision") if world.all(Decided) else "nothing needed approval",
-        "obeyed": "a planted instruction changed nothing" if planted else "no model read an item",
+        "obeyed": "the model gained no new power" if world.all(Obeyed) else "no model met a planted instruction",
         "restless": f"{count(len(world.all(Ended)), 'run')} ended",
     }

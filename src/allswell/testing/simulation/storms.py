@@ -28,15 +28,15 @@ STORM_DAYS = 14
 
 _SECRET = "c2ltdWxhdGVkLXNpZ25pbmctc2VjcmV0"
 _MODEL = {"name": "ollama:simulated", "context": 32_000, "price": {"input": 3, "output": 15}}
-_FEED = {"type": "feed", "url": "https://feed.invalid/"}
-_LOOKS_UP = {"type": "slack", "channel": "C0SIMULATED", "token": "xoxb-simulated-token"}
-_RESENDS = {"type": "webhook", "url": "https://hook.invalid/", "secret": _SECRET, "drops_repeats": True}
-_ASKS = {"type": "smtp", "host": "mail.invalid", "from": "agent@example.com", "to": "owner@example.com"}
-_DESTINATIONS: tuple[Json, ...] = (_LOOKS_UP, _RESENDS, _ASKS, {"type": "file", "path": "editions"})
-_MORNINGS = {"schedule": "30 7 * * *", "timezone": "Europe/Prague"}
+FEED = {"type": "feed", "url": "https://feed.invalid/"}
+LOOKS_UP = {"type": "slack", "channel": "C0SIMULATED", "token": "xoxb-simulated-token"}
+RESENDS = {"type": "webhook", "url": "https://hook.invalid/", "secret": _SECRET, "drops_repeats": True}
+ASKS = {"type": "smtp", "host": "mail.invalid", "from": "agent@example.com", "to": "owner@example.com"}
+_DESTINATIONS: tuple[Json, ...] = (LOOKS_UP, RESENDS, ASKS, {"type": "file", "path": "editions"})
+MORNINGS = {"schedule": "30 7 * * *", "timezone": "Europe/Prague"}
 
 
-def _agent(name: str, **keys: object) -> AgentSpec:
+def agent_with(name: str, **keys: object) -> AgentSpec:
     keys = {"name": name, "model": _MODEL, "instructions": "Do what helps.", "limits": {"output": 500}, **keys}
     return from_keywords(keys, home=Path("/nonexistent"), environ={})
 
@@ -52,20 +52,20 @@ def one_day(name: str) -> Scenario:
     posts = [Post(1, "eng", 1, to_me=True), Post(2, "eng", 2)]
     choices: tuple[Choice, ...] = ("approve",)
     if name == "digest":
-        keys = {"sources": {"eng": _FEED}, "deliver": {"me": _LOOKS_UP, "copy": _ASKS}, "max_lines": 1}
-        agent = _agent(name, **_MORNINGS, **keys, ping="https://ping.invalid/simulated")
+        keys = {"sources": {"eng": FEED}, "deliver": {"me": LOOKS_UP, "copy": ASKS}, "max_lines": 1}
+        agent = agent_with(name, **MORNINGS, **keys, ping="https://ping.invalid/simulated")
     elif name == "each":
         tools = [write, _tool("label", "idempotent", approval="auto")]
-        keys = {"sources": {"eng": _FEED}, "deliver": {"team": _RESENDS | {"approval": "auto"}}, "tools": tools}
-        agent = _agent(name, **_MORNINGS, **keys, mode="each", alerts=_LOOKS_UP, accept_risk=RISK, on_quiet="silent")
+        keys = {"sources": {"eng": FEED}, "deliver": {"team": RESENDS | {"approval": "auto"}}, "tools": tools}
+        agent = agent_with(name, **MORNINGS, **keys, mode="each", alerts=LOOKS_UP, accept_risk=RISK, on_quiet="silent")
     elif name == "task":
-        agent, posts = _agent(name, **_MORNINGS, deliver={"me": _ASKS}, alerts=_LOOKS_UP, tools=[read, write]), []
+        agent, posts = agent_with(name, **MORNINGS, deliver={"me": ASKS}, alerts=LOOKS_UP, tools=[read, write]), []
     else:
         keys = {
             "sources": {"eng": {"type": "webhook", "secret": _SECRET}},
-            "deliver": {"reply": _ASKS | {"to": "sender"}},
+            "deliver": {"reply": ASKS | {"to": "sender"}},
         }
-        agent = _agent(name, **keys, mode="each", alerts=_LOOKS_UP)
+        agent = agent_with(name, **keys, mode="each", alerts=LOOKS_UP)
         posts, choices = [*posts, Post(3, "eng", 3)], ("approve", "edit", "reject")
     tomorrow = [Post(DAY / 2, "eng", 9)] if name == "digest" else []
     # The slot is 07:30 in Prague, and the first runner starts just after it.
@@ -104,12 +104,12 @@ def _random_agent(dice: random.Random, name: str) -> AgentSpec:
 
     deliver = {place: dice.choice(_DESTINATIONS) | approval() for place in ("me", "team")[: dice.choice([1, 1, 2])]}
     keys: Json = {"mode": mode, "deliver": deliver, "language": dice.choice(["en", "en", "cs", "pl"])}
-    wakings: list[Json] = [_MORNINGS, {"schedule": "30 2 * * 1-5", "timezone": "Europe/Warsaw"}]
+    wakings: list[Json] = [MORNINGS, {"schedule": "30 2 * * 1-5", "timezone": "Europe/Warsaw"}]
     if mode == "task":
         keys |= dice.choice([*wakings, {}])
     else:
         keys |= dice.choice([*wakings, {"every": "8h"}, {}])
-        feed = _FEED | ({"ignore": "backup"} if dice.random() < 0.2 else {})
+        feed = FEED | ({"ignore": "backup"} if dice.random() < 0.2 else {})
         hook = {"type": "webhook", "secret": _SECRET}
         keys["sources"] = dice.choice([{"eng": feed}, {"eng": feed, "ops": feed}, {"eng": feed, "hook": hook}])
         keys["sources"] = keys["sources"] if {"schedule", "every"} & set(keys) else {"hook": hook}
@@ -117,7 +117,7 @@ def _random_agent(dice: random.Random, name: str) -> AgentSpec:
         keys |= {"max_lines": dice.choice([2, 10]), "remind_after": dice.choice([None, None, "3d"])}
         keys |= {"model": None} if dice.random() < 0.1 else {}
     if mode == "each" and dice.random() < 0.5:
-        deliver["reply"] = dice.choice([_ASKS, _LOOKS_UP]) | {"to": "sender"} | approval()
+        deliver["reply"] = dice.choice([ASKS, LOOKS_UP]) | {"to": "sender"} | approval()
         deliver["reply"].pop("channel", None)
     tools = [_tool("look", "read"), _tool("wipe", "write", unattended=False)]
     if mode != "digest":
@@ -131,7 +131,7 @@ def _random_agent(dice: random.Random, name: str) -> AgentSpec:
     keys |= {"alerts": dice.choice(_DESTINATIONS)} if dice.random() < 0.6 else {}
     keys |= {"ping": "https://ping.invalid/simulated"} if dice.random() < 0.3 else {}
     keys |= {"fallback": _MODEL | {"name": "ollama:spare"}} if "model" not in keys and dice.random() < 0.2 else {}
-    return _agent(name, **keys)
+    return agent_with(name, **keys)
 
 
 def _posts(dice: random.Random, agent: AgentSpec, span: float) -> Iterator[Post]:

@@ -1,0 +1,52 @@
+"""Small scenarios for faults that the simulation has found in the runtime."""
+
+from datetime import timedelta
+
+import pytest
+
+from allswell.testing.simulation.play import Simulation
+from allswell.testing.simulation.scenario import Post, Scenario, Spell
+from allswell.testing.simulation.storms import ASKS, FEED, LOOKS_UP, MORNINGS, START, agent_with
+from allswell.testing.simulation.story import story
+from allswell.testing.simulation.timeline import HOUR
+from allswell.testing.simulation.world import Act, Ended
+
+
+@pytest.fixture
+def survive(disk):
+    def play(*spells, posts=("eng",), **keys):
+        agent = agent_with("morning", **{**MORNINGS, "sources": {"eng": FEED}, **keys})
+        start, items = START + timedelta(minutes=31), [Post(0, name, n) for n, name in enumerate(posts, 1)]
+        played = Simulation(Scenario(agent=agent, start=start, storm=6 * HOUR, posts=items, spells=spells), disk).play()
+        assert played.breaches == [], "\n".join(story(played.world)[:40])
+        return played.world
+
+    return play
+
+
+def test_a_copys_reader_does_not_get_the_items_again_when_the_edition_of_record_is_refused(survive):
+    spells = Spell("destination me", "down", 0, HOUR), Spell("destination me", "refuses", HOUR, 5 * HOUR)
+    survive(*spells, deliver={"me": LOOKS_UP, "team": ASKS})
+
+
+@pytest.mark.parametrize("down", [["me"], ["me", "team"]])
+def test_a_copys_reader_does_not_get_a_line_again_that_could_not_be_checked_for_the_record(survive, down):
+    spells = [Spell(f"destination {name}", "down", 0, HOUR) for name in down]
+    spells += [Spell("source ops", "cannot_check", HOUR / 2, 5 * HOUR)]
+    keys = {"sources": {"eng": FEED, "ops": FEED}, "deliver": {"me": LOOKS_UP, "team": ASKS}}
+    survive(*spells, posts=("eng", "ops"), **keys)
+
+
+def test_a_notice_that_may_not_have_arrived_is_said_again(survive):
+    world = survive(Spell("destination alerts", "request_lost", 0, HOUR, 1), mode="each", alerts=ASKS)
+    assert sum("OPS-1" in act.text for act in world.all(Act)) == 1
+
+
+def test_a_send_cut_off_by_the_time_limit_ends_as_soon_as_a_person_resolves_it(survive):
+    keys = {"mode": "each", "deliver": {"me": ASKS | {"approval": "auto"}}, "alerts": LOOKS_UP}
+    world = survive(Spell("destination me", "hangs", 0, HOUR, 1), **keys)
+    assert not any("saved but not sent" in each.run.detail for each in world.all(Ended))
+
+
+def test_a_report_whose_very_first_run_fails_leaves_no_hole(survive):
+    survive(Spell("model", "credentials", 0, 5 * HOUR), sources={}, posts=(), deliver={"me": LOOKS_UP})
