@@ -1,4 +1,4 @@
-"""The few statements of each turn, compiled once and run straight on SQLite's driver.
+"""The few statements of each turn and each heartbeat, compiled once and run straight on SQLite's driver.
 
 A commit to SQLite is so quick that SQLAlchemy's bookkeeping around it would cost more than the work itself.
 """
@@ -17,9 +17,26 @@ _Parameter = tuple[str, Any, Callable[[Any], Any]]
 
 
 def run(driver: sqlite3.Connection, statement: ClauseElement, values: Mapping[str, Any]) -> sqlite3.Cursor:
-    """Values are converted by their column's type. Results are not, so select only numbers and text."""
+    """Values are converted by their column's type. Results are not; for that there is `records`."""
     sql, parameters = _compile(statement, tuple(values))
     return driver.execute(sql, [convert(values.get(name, fixed)) for name, fixed, convert in parameters])
+
+
+def records(driver: sqlite3.Connection, statement: Any, values: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each row of a query by column name, converted as SQLAlchemy would."""
+    names, conversions = _columns(statement)
+    found = [dict(zip(names, row, strict=True)) for row in run(driver, statement, values)]
+    for record in found:
+        for name, convert in conversions:
+            record[name] = convert(record[name])
+    return found
+
+
+@functools.lru_cache(maxsize=256)
+def _columns(statement: Any) -> tuple[list[str], list[tuple[str, Callable[[Any], Any]]]]:
+    columns = statement.selected_columns
+    conversions = [(each.name, each.type.dialect_impl(_DIALECT).result_processor(_DIALECT, None)) for each in columns]
+    return [each.name for each in columns], [(name, convert) for name, convert in conversions if convert]
 
 
 @functools.lru_cache(maxsize=256)

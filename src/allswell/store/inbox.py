@@ -31,7 +31,7 @@ _BOOKMARKS = (
 
 
 def cursors_of(tx: Transaction, agent: str) -> dict[tuple[str, str], CursorRow]:
-    return {(row.source, row.target): row for row in tx.all(CursorRow, _CURSORS, agent=agent)}
+    return {(row.source, row.target): row for row in tx.quick_all(CursorRow, _CURSORS, agent=agent)}
 
 
 def unsettled_after(tx: Transaction, agent: str) -> dict[tuple[str, str], datetime]:

@@ -14,11 +14,11 @@ _DUE = incidents.select().where(incidents.c.due_at <= bindparam("now"), incident
 
 
 def still_open(tx: Transaction, agent: str | None = None) -> list[IncidentRow]:
-    return _in_order(tx.all(IncidentRow, _OPEN if agent is None else _OPEN_OF_AGENT, agent=agent))
+    return _in_order(tx.quick_all(IncidentRow, _OPEN if agent is None else _OPEN_OF_AGENT, agent=agent))
 
 
 def due(tx: Transaction, agent: str, now: datetime) -> list[IncidentRow]:
-    return _in_order(tx.all(IncidentRow, _DUE, agent=agent, now=now))
+    return _in_order(tx.quick_all(IncidentRow, _DUE, agent=agent, now=now))
 
 
 def in_notice(tx: Transaction, notice: str) -> list[IncidentRow]:

@@ -85,7 +85,7 @@ class Process:
             if lock:
                 # If this fails, `_renew` or the next `_acquire` clears the row.
                 with contextlib.suppress(StoreError), self._database.write() as tx:
-                    tx.execute(_RELEASE, lock=name, mine=lock.token)
+                    tx.quick(_RELEASE, lock=name, mine=lock.token)
                 del self._held[name]
 
     def is_locked(self, tx: Transaction, name: str) -> bool:

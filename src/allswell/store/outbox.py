@@ -35,15 +35,15 @@ def by_key(tx: Transaction, key: str) -> EffectRow | None:
 
 
 def still_open(tx: Transaction, agent: str | None = None) -> list[EffectRow]:
-    return tx.all(EffectRow, _OPEN if agent is None else _OPEN_OF_AGENT, agent=agent)
+    return tx.quick_all(EffectRow, _OPEN if agent is None else _OPEN_OF_AGENT, agent=agent)
 
 
 def of_run(tx: Transaction, run: int) -> list[EffectRow]:
-    return tx.all(EffectRow, _OF_RUN, run=run)
+    return tx.quick_all(EffectRow, _OF_RUN, run=run)
 
 
 def of_task(tx: Transaction, task: int) -> list[EffectRow]:
-    return tx.all(EffectRow, _OF_TASK, task=task)
+    return tx.quick_all(EffectRow, _OF_TASK, task=task)
 
 
 def decisions_of(tx: Transaction, agent: str, action: str | None = None) -> list[DecisionRow]:

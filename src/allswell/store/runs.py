@@ -46,7 +46,7 @@ def running(tx: Transaction) -> list[RunRow]:
 
 def unfinished(tx: Transaction, agent: str) -> list[RunRow]:
     """Running, to be retried, or with an outbox row that a runner must come back to. Oldest first."""
-    return sorted(tx.all(RunRow, _UNFINISHED, for_agent=agent), key=lambda run: run.pk)
+    return sorted(tx.quick_all(RunRow, _UNFINISHED, for_agent=agent), key=lambda run: run.pk)
 
 
 def find(tx: Transaction, run_id: str, agent: str | None = None) -> list[RunRow]:

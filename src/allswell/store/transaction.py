@@ -55,13 +55,19 @@ class Transaction:
         names = tuple(result.keys())
         return [kind(**dict(zip(names, row, strict=True))) for row in result]
 
+    def quick_all(self, kind: type[Row], statement: Executable, /, **values: Any) -> list[Row]:
+        """`all`, for a query that is built once and run often."""
+        if self._driver:
+            return [kind(**record) for record in direct.records(self._driver, statement, values)]
+        return self.all(kind, statement, **values)
+
     def first(self, kind: type[Row], statement: Executable, /, **values: Any) -> Row | None:
         return next(iter(self.all(kind, statement, **values)), None)
 
     def get(self, kind: type[Row], *key: object, lock: bool = False) -> Row | None:
         """By primary key. With `lock`, others who want the row wait for this transaction."""
         table = TABLE_OF[kind]
-        return self.first(kind, _select(table, lock), **_key(table, key))
+        return next(iter(self.quick_all(kind, _select(table, lock), **_key(table, key))), None)
 
     def one(self, kind: type[Row], *key: object, lock: bool = False) -> Row:
         row = self.get(kind, *key, lock=lock)
@@ -84,7 +90,7 @@ class Transaction:
     def add_if_new(self, row: Row) -> bool:
         """False if a unique key already has such a row."""
         statement = _insert_if_new(TABLE_OF[type(row)], self.connection.dialect.name)
-        return self.execute(statement, **_values(row)).first() is not None
+        return self.quick(statement, **_values(row)) is not None
 
     def change(self, row: Row, /, **values: Any) -> Row:
         table = TABLE_OF[type(row)]
