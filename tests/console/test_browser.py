@@ -1,6 +1,7 @@
 """The support example under the real `allswell serve`, decided on in Chromium and counted in Slack."""
 
 import contextlib
+import re
 import runpy
 
 from allswell.testing import ModelServer, SlackServer
@@ -75,5 +76,5 @@ def test_after_a_restart_exactly_the_approved_and_the_edited_reply_go_out(home, 
         assert "order 4471" in shown
         assert sorted(replies()) == [("U101", shown), ("U102", EDITED)]
         # The icon is fetched late, and may find the server dead.
-        assert [each for each in complaints if "net::ERR_CONNECTION" not in each] == []
+        assert [each for each in complaints if not re.search("net::ERR_(CONNECTION|SOCKET)_", each)] == []
         assert all(address.startswith(f"http://127.0.0.1:{port}/") for address in addresses)

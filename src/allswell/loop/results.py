@@ -1,7 +1,6 @@
 """Running a read, and keeping a long result out of the history without losing it."""
 
 import asyncio
-import time
 
 from pydantic import BaseModel, Field
 
@@ -43,7 +42,8 @@ async def run_read(task: Task, plan: Plan) -> Result:
     assert plan.tool
     if isinstance(plan.tool, OwnTool):
         return plan.tool.answer(plan.arguments, task.journal)
-    began = time.monotonic()
+    now = asyncio.get_running_loop().time
+    began = now()
     status: Status
     try:
         status, text = "ok", as_text(plan.tool, await call_tool(plan.tool, plan.arguments, plan.context))
@@ -51,7 +51,7 @@ async def run_read(task: Task, plan: Plan) -> Result:
         status, text = "invalid", f"Not run: {describe(error)}"
     except Exception as error:
         status, text = "failed", describe(error)
-    return Result(status, text, seconds=round(time.monotonic() - began, 3))
+    return Result(status, text, seconds=round(now() - began, 3))
 
 
 def capped(task: Task, tool: Tool | None, text: str, name: str) -> str:
