@@ -4,12 +4,14 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import pytest
 
 from allswell.runners import files
 from allswell.runs import triggers
 from allswell.store import incidents
+from allswell.store.database import Database
 from allswell.store.rows import FactRow
 from support.always_on import agent_file, received
 from support.commands import write_agent
@@ -146,3 +148,49 @@ def test_an_idle_tick_loads_no_model_sdk_and_no_web_server(home, receiver, model
     code = f"import sys, allswell.cli as c; print(c.invoke(['tick']), {heavy} & set(sys.modules))"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert printed.startswith("idle") and printed.endswith("0 set()\n")
+
+
+@pytest.fixture
+def lulled(cli, home, receiver, monkeypatch, clock):
+    """A home on SQLite whose next run is an hour away. Gives whether a tick opens the database."""
+    monkeypatch.delenv("ALLSWELL_DB")
+    agent_file(home, receiver, "notes", every="1h")
+    (home / ".#notes.md").symlink_to("an editor's lock")
+    assert cli("tick").code == 0
+
+    def looks():
+        with mock.patch("allswell.store.database.Database", wraps=Database) as opened:
+            assert cli("tick", "--json").json == []
+        return opened.called
+
+    assert not looks()
+    return looks
+
+
+def test_ticks_in_a_lull_open_nothing_for_five_minutes_and_miss_no_slot(lulled, cli, clock):
+    clock.advance(minutes=4)
+    assert not lulled()
+    clock.advance(minutes=1)
+    assert lulled()
+    clock.advance(minutes=-30)
+    assert lulled(), "the clock was set back"
+    clock.advance(minutes=25)
+    found = []
+    for _ in range(120):
+        clock.advance(minutes=1)
+        found.append(len(cli("tick", "--json").json))
+    first = found.index(1)
+    assert (sum(found), found[first + 60]) == (2, 1)
+
+
+@pytest.mark.parametrize("change", ["file", ".env", "variable", "state", "note"])
+def test_any_change_ends_a_lull(lulled, cli, home, monkeypatch, change):
+    if change == "variable":
+        monkeypatch.setenv("ANOTHER", "set")
+    elif change == "state":
+        assert cli("pause", "notes").code == 0
+    else:
+        name = {"file": "notes.md", "note": ".allswell/lull.json"}.get(change, change)
+        with (home / name).open("a") as file:
+            file.write("\n# More\n")
+    assert lulled()

@@ -63,6 +63,13 @@ def runtime_for(home: Home, role: str = "run", *, create: bool = True) -> Iterat
         yield runtime
 
 
+def own_clock() -> Clock:
+    """This machine's, for use where there is no runtime."""
+    from allswell.clock import Clock
+
+    return _clock.get() or Clock()
+
+
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, default=lambda moment: moment.isoformat()))
 

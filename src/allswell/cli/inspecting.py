@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from allswell.cli import display, glance, listings
-from allswell.cli.base import HomeOption, JsonOption, app, print_json, runtime_for
+from allswell.cli.base import HomeOption, JsonOption, app, own_clock, print_json, runtime_for
 from allswell.cli.display import ago, say, table
-from allswell.clock import Clock
 from allswell.errors import UsageError
 from allswell.text import shorten, visible
 
@@ -209,7 +208,7 @@ def _reading(runtime: Runtime | None, as_json: bool) -> Iterator[Transaction | N
 
 
 def _now(runtime: Runtime | None) -> datetime:
-    return (runtime.clock if runtime else Clock()).now()
+    return (runtime.clock if runtime else own_clock()).now()
 
 
 def _files(home: Home) -> Files:

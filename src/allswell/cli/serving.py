@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from allswell.cli import display
-from allswell.cli.base import HomeOption, JsonOption, app, print_json, runtime_for
+from allswell.cli.base import HomeOption, JsonOption, app, own_clock, print_json, runtime_for
 from allswell.errors import StoreError, UsageError
 from allswell.redaction import redact
+from allswell.runners import lull
 from allswell.text import plain
 
 if TYPE_CHECKING:
@@ -30,6 +33,8 @@ def tick(
     as_json: JsonOption = False,
 ) -> None:
     """Run what is due, then exit. For cron and CI."""
+    if lull.lasts(Path(home or os.environ.get("ALLSWELL_HOME") or "").expanduser(), own_clock().now()):
+        return print_json([]) if as_json else None
     with display.clean_stdout(as_json):
         result = _tick(_with_agents(home), require_state)
     if as_json:
@@ -102,11 +107,15 @@ def _tick(home: Home, require_state: bool) -> Tick:
     from allswell.store.database import NoState
 
     allow_many_connections()
+    stamp, began = lull.home_stamp(home.path), own_clock().now()
     try:
         with runtime_for(home, "tick", create=not require_state) as runtime:
-            return asyncio.run(tick.tick(Roster(runtime, home)))
+            result = asyncio.run(tick.tick(Roster(runtime, home)))
     except StoreError as error:
         asyncio.run(report_outage([agent for agent in home.load_all() if isinstance(agent, AgentSpec)], error))
         if isinstance(error, NoState):
             raise StoreError(f"{error}; restore it, or tick once without --require-state to start afresh") from None
         raise
+    if result.nothing_due_until and runtime.database.path:
+        lull.note(home.path, stamp, runtime.database.path, began, result.nothing_due_until)
+    return result

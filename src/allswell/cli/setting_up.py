@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from allswell.cli import display
-from allswell.cli.base import HomeOption, JsonOption, _clock, app, print_json
+from allswell.cli.base import HomeOption, JsonOption, app, own_clock, print_json
 
 if TYPE_CHECKING:
     from allswell.starter.doctor import Check
@@ -111,11 +111,10 @@ def doctor(
     import asyncio
 
     from allswell.agent.home import Home
-    from allswell.clock import Clock
     from allswell.starter.doctor import examine
 
     with display.clean_stdout(json):
-        checks = asyncio.run(examine(Home(file.parent) if file else Home.find(home), file, _clock.get() or Clock()))
+        checks = asyncio.run(examine(Home(file.parent) if file else Home.find(home), file, own_clock()))
     if json:
         print_json([dataclasses.asdict(check) for check in checks])
     else:

@@ -45,7 +45,7 @@ def _client_class() -> type[AsyncOpenAI]:
 class CompatibleModel(SdkModel):
     """Any server that speaks OpenAI's chat completions, such as vLLM, llama.cpp, OpenRouter or Groq."""
 
-    base_url: Url = Field(description="The API root, such as `http://localhost:8000/v1`. By default `$OPENAI_BASE_URL`.")
+    base_url: Url = Field(description="The API root, as in `http://localhost:8000/v1`. By default `$OPENAI_BASE_URL`.")
     api_key: Secret | None = Field(None, description="If the server wants one. No variable is read by default.")
 
     _call_path = "/chat/completions"

@@ -2,13 +2,16 @@
 
 import asyncio
 from dataclasses import dataclass
+from datetime import datetime
 
 from allswell.errors import describe
+from allswell.runners import lull
 from allswell.runners.pulse import Pulse
 from allswell.runners.roster import Roster
 from allswell.runners.stopping import Stop
 from allswell.runs import notices
 from allswell.runs.record import Run
+from allswell.store import runs as stored
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,7 @@ class Tick:
     runs: list[Run]
     problems: list[str]
     """What needs a person apart from the runs' outcomes."""
+    nothing_due_until: datetime | None = None
 
 
 async def tick(roster: Roster) -> Tick:
@@ -43,4 +47,11 @@ async def tick(roster: Roster) -> Tick:
         problems.append("stopped before all was done; the next tick goes on from there")
     else:
         Pulse(runtime).finished()
-    return Tick(runs, problems)
+    return Tick(runs, problems, None if problems else _nothing_due_until(roster))
+
+
+def _nothing_due_until(roster: Roster) -> datetime | None:
+    now = roster.runtime.clock.now()
+    with roster.runtime.database.read() as tx:
+        times = () if stored.running(tx) else (now + length for length in lull.LENGTHS)
+        return next((time for time in times if not stored.agents_due(tx, time) & roster.agents.keys()), None)
