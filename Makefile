@@ -2,8 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest -q --numprocesses 3 --dist worksteal
 
-.PHONY: run test test-postgres lint servers soak live reference
+.PHONY: run test test-slow test-postgres lint servers soak live reference
 
 # A digest of this repository's latest commits. Each MODEL has a state of its own, so that each gets an edition.
 run: .venv/.installed
@@ -12,11 +13,15 @@ run: .venv/.installed
 
 test: .venv/.dev
 	@$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal -m "not cluster"
+	$(PYTEST) -m "not slow and not cluster"
+
+# The crash sweep, the browser, and servers killed while they work.
+test-slow: .venv/.dev
+	$(PYTEST) -m slow
 
 # Every test that uses the store, again on a real PostgreSQL, and those with real workers.
 test-postgres: .venv/.dev
-	ALLSWELL_TEST_ENGINE=postgres $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal -m "store or cluster"
+	ALLSWELL_TEST_ENGINE=postgres $(PYTEST) -m "store or cluster"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

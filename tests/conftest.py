@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -13,6 +14,9 @@ pytest_plugins = [f"servers.{path.stem}" for path in sorted(Path(__file__).paren
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("quick")
+
+# With both model SDKs loaded, each full collection takes longer than most tests do.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture

@@ -36,6 +36,7 @@ def serve(home):
         process.wait()
 
 
+@pytest.mark.slow
 def test_three_kinds_of_agent_are_killed_again_and_again_and_every_event_is_handled_once(home, serve, model, runtime):
     port, kept, enough = free_port(), {}, threading.Event()
 

@@ -4,6 +4,8 @@ import contextlib
 import re
 import runpy
 
+import pytest
+
 from allswell.testing import ModelServer, SlackServer
 from support.commands import ALLSWELL, run_command
 from support.console import TOKEN, chromium
@@ -12,6 +14,7 @@ from support.programs import ROOT, free_port, running, wait_until
 EDITED = "Hi Ben, yes.\nSend the new address by noon, and it ships today. Děkujeme!"
 
 
+@pytest.mark.slow
 def test_after_a_restart_exactly_the_approved_and_the_edited_reply_go_out(home, monkeypatch):
     set_up = runpy.run_path(str(ROOT / "examples/support/demo.py"))["set_up"]
     with contextlib.ExitStack() as stack, contextlib.ExitStack() as browser:

@@ -18,6 +18,8 @@ from allswell.testing.simulation.storms import SWEPT, one_day
 from allswell.testing.simulation.story import story
 from allswell.testing.simulation.world import Struck, World
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def points(disk):
