@@ -33,6 +33,10 @@ lint: .venv/.dev
 servers:
 	PYTHON=$(PYTHON) bash .ci/servers
 
+# docs/reference, from the code.
+reference: .venv/.dev
+	$(BIN)/python scripts/reference.py
+
 soak: .venv/.dev
 	$(BIN)/python bench/soak.py
 

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from allswell.errors import AllswellError, UsageError
 from allswell.redaction import redact
@@ -21,7 +22,27 @@ if TYPE_CHECKING:
     from allswell.clock import Clock
     from allswell.runs.runtime import Runtime
 
+# The commands as `--help` and the reference list them.
+TOPICS = {
+    "Setting up": ("init", "doctor", "rehearse", "schema"),
+    "Running": ("run", "tick", "serve", "worker", "pause", "resume"),
+    "Looking": ("status", "runs", "why", "trace", "budget", "schedule", "events"),
+    "Deciding": ("approvals", "approve", "reject", "resolve", "trust", "retry", "dismiss"),
+    "Looking after the state": ("backup", "move"),
+}
+
+
+class _ByTopic(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        for topic, names in TOPICS.items():
+            for name in names:
+                command = self.commands[name] = self.commands.pop(name)
+                cast(TyperCommand, command).rich_help_panel = topic
+        super().format_help(ctx, formatter)
+
+
 app = typer.Typer(
+    cls=_ByTopic,
     name="allswell",
     help="Runs LLM agents that nobody is watching. Silence is never mistaken for success.",
     no_args_is_help=True,
