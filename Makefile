@@ -15,7 +15,7 @@ test: .venv/.dev
 	@$(BIN)/python -m compileall -q src
 	$(PYTEST) -m "not slow and not cluster"
 
-# The crash sweep, the browser, and servers killed while they work.
+# The crash sweep, the browser, servers killed while they work, and whatever else takes several seconds.
 test-slow: .venv/.dev
 	$(PYTEST) -m slow
 

@@ -33,7 +33,10 @@ def clock():
 def database_url(request, tmp_path):
     """The same tests run on both engines: set ALLSWELL_TEST_ENGINE=postgres for the other one."""
     if os.environ.get("ALLSWELL_TEST_ENGINE") == "postgres":
-        return request.getfixturevalue("postgres").new_database()
+        postgres = request.getfixturevalue("postgres")
+        url = postgres.new_database()
+        request.addfinalizer(lambda: postgres.drop(url))
+        return url
     return f"sqlite:///{tmp_path / '.allswell' / 'state.db'}"
 
 

@@ -61,6 +61,7 @@ def watching_the_clock(minute, hour, zone, start, end):
 @given(
     st.sampled_from(list(MINUTES)), st.sampled_from(list(HOURS)), st.sampled_from(CHANGES), st.lists(near, min_size=6)
 )
+@pytest.mark.slow
 def test_cron_agrees_with_watching_the_clock(minute, hour, change, shifts):
     zone, moment = change
     slots = list(watching_the_clock(minute, hour, zone, moment - 2 * DAY, moment + 2 * DAY))

@@ -167,6 +167,7 @@ def lulled(cli, home, receiver, monkeypatch, clock):
     return looks
 
 
+@pytest.mark.slow
 def test_ticks_in_a_lull_open_nothing_for_five_minutes_and_miss_no_slot(lulled, cli, clock):
     clock.advance(minutes=4)
     assert not lulled()

@@ -134,6 +134,7 @@ async def test_a_body_that_makes_no_sense_is_parked_and_the_owner_hears_of_it(ht
     assert "Could not make sense" in received(receiver, "triage", "notice")[0]
 
 
+@pytest.mark.slow
 async def test_no_request_is_a_server_error_and_every_acknowledged_one_is_stored(http, runtime, receiver):
     dice = random.Random(7)
     pieces = [b"{", b"}", b"[", b"]", b'"title":', b'"\\ud800"', b'"\\u0000"', b"NaN", b"1e999", b"9" * 5000, b"\xff"]

@@ -151,6 +151,7 @@ def test_on_a_terminal_the_run_is_attended_and_shows_progress(home, model):
     assert b"attended: True" in shown
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_cleanly_and_the_run_goes_on_later(home, cli, model):
     asked, released = threading.Event(), threading.Event()
     model.script(lambda seen: (asked.set(), released.wait(60), "late")[-1], "Forty-two.")

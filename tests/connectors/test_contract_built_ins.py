@@ -158,6 +158,7 @@ async def test_github(clock):
         )
 
 
+@pytest.mark.slow
 async def test_gitea(gitea):
     repo = gitea.repo()
     await check_source(

@@ -258,6 +258,7 @@ def test_a_credential_reaches_neither_the_model_nor_the_journal(make_agent, mode
     assert "loop-test-credential" not in repr([run, agent.events(run.id), [seen.body for seen in model.seen]])
 
 
+@pytest.mark.slow
 def test_the_real_mcp_servers_work_through_a_whole_run(make_agent, model, tmp_path, sdk_mcp):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     (tmp_path / "notes.txt").touch()

@@ -22,6 +22,7 @@ def warnings(result):
 
 
 @pytest.mark.parametrize("name", TEMPLATES)
+@pytest.mark.slow
 def test_every_template_is_rehearsed_with_no_variable_set(name, cli, home, monkeypatch):
     draft = render(name)
     for file, text in draft.files.items():

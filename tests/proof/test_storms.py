@@ -29,6 +29,7 @@ def test_they_hold_on_the_configured_engine(database_url):
         assert Simulation(storm(0, days=3), disk).play().breaches == []
 
 
+@pytest.mark.slow
 def test_a_seed_replays_exactly_in_another_process(disk):
     seed = next(n for n in range(99) if storm(n).runners == 2 and storm(n).kill_chance and len(storm(n).posts) < 9)
     here = story(Simulation(storm(seed), disk).play().world)

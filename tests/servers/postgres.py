@@ -32,6 +32,11 @@ class Postgres:
             connection.execute(f"create database {name}")
         return self.url(name)
 
+    def drop(self, url):
+        """Hundreds of them would take gigabytes."""
+        with self.connect() as connection:
+            connection.execute(f"drop database {url.rpartition('/')[2]} with (force)")
+
     def connect(self, url=None):
         """A psycopg connection that commits each statement."""
         import psycopg

@@ -24,6 +24,7 @@ def model_flags(model):
     return ["--model", "anthropic:claude-sonnet-4-5", "--model-url", model.url]
 
 
+@pytest.mark.slow
 def test_mail_a_feed_and_gitea_become_one_edition_and_an_outage_loses_nothing(
     allswell, home, fill_in, dovecot, gitea, smtp, ntfy, model
 ):

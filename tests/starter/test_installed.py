@@ -10,6 +10,8 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from allswell.testing import HttpReply, HttpServer
 from support.commands import ALLSWELL, write_agent
 from support.programs import program
@@ -34,6 +36,7 @@ def wheel_of_the_guides_connector(folder):
     return path
 
 
+@pytest.mark.slow
 def test_an_installed_package_reads_and_delivers_through_a_whole_run(cli, home, tmp_path_factory):
     target, pinned = tmp_path_factory.mktemp("site"), []
     pip = [sys.executable, "-m", "pip", "install", "--no-index", "--disable-pip-version-check", "--target", target]

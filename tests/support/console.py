@@ -53,7 +53,8 @@ class Page(HTMLParser):
 class Visitor:
     def __init__(self, url, runtime, woken):
         self.url, self.runtime, self.woken = url, runtime, woken
-        self.http = httpx2.Client(base_url=url, follow_redirects=True, trust_env=False, timeout=60)
+        # It speaks plain HTTP, and loading the certificates takes longer than most tests.
+        self.http = httpx2.Client(base_url=url, follow_redirects=True, trust_env=False, timeout=60, verify=False)
 
     def get(self, path, **options):
         return Page(self.http.get(path, **options))
@@ -81,7 +82,7 @@ def serving(folder, clock, token=TOKEN):
             yield visitor
         finally:
             visitor.http.close()
-            server.should_exit = True
+            server.should_exit = server.force_exit = True
             thread.join()
 
 
