@@ -169,7 +169,8 @@ def faults(options):
         wait_for_calm(fleet, lambda seen: seen == len(events), names)
         in_the_end = Counter(fleet.delivered(*names).values())
         paid_calls = sum("You are paid" in seen.system for seen in fleet.model.seen)
-        spent = paid_calls * (USAGE.input * price["input"] + USAGE.output * price["output"]) / 1e6
+        a_call = (USAGE.input * price["input"] + USAGE.output * price["output"]) / 1e6
+        spent, wanted = paid_calls * a_call, 2 * len(range(0, len(events), 10)) * a_call
         for agent in agents:
             agent.close()
 
@@ -178,8 +179,11 @@ def faults(options):
     print(f"  {len(arrived)} arrived, {len(missing)} did not; {repeated} repeated, {len(lost)} lost")
     print(f"  {len(doubtful)} were maybe_sent, {len(alerted)} of them named in an alert")
     print(f"  after `resolve`, {in_the_end[1]} arrived exactly once")
-    print(f"  the model server billed ${spent:.4f} against the home's budget of ${budget}")
-    return not lost and not repeated and in_the_end == {1: len(events)} and spent <= budget and len(mischief.done) == 3
+    print(
+        f"  the model server billed ${spent:.4f} against the home's budget of ${budget}; the work needed ${wanted:.2f}"
+    )
+    all_once = not lost and not repeated and in_the_end == {1: len(events)}
+    return all_once and spent <= budget < wanted and len(mischief.done) == 3
 
 
 def post_until_taken(fleet, workers, order, agent, event):

@@ -166,13 +166,14 @@ def test_paging_through_changing_results_is_no_circle(make_agent, model):
 
 
 @pytest.mark.parametrize("provider", FORMATS)
-def test_retries_are_bounded_and_each_is_in_the_journal(make_agent, model, provider):
+def test_retries_are_bounded_and_each_is_in_the_journal(make_agent, model, provider, caplog):
     model.fail("500", times=None)
     agent = make_agent(model=model.settings(provider))
     run = agent.run_sync("Go")
     assert (run.outcome, run.model_calls, len(model.requests)) == ("failed", 3, 3)
     assert [(error["then"], error["wait"]) for error in steps(agent, run, "error")[:2]] == [("retry", 1), ("retry", 2)]
     assert run.detail == f"{model.settings(provider)['name']} answered 500: Scripted failure"
+    assert caplog.messages == [f"Retrying in {wait}s for morning: {run.detail}" for wait in (1, 2)]
 
 
 @pytest.mark.parametrize(("fault", "charged"), [("429", False), ("503", True), ("reset", True), ("malformed", True)])

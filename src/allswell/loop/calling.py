@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import zlib
 from dataclasses import dataclass
 from typing import Literal
@@ -16,6 +17,8 @@ from allswell.text import compact
 
 ATTEMPTS = 3
 LONGEST_WAIT = 120.0
+
+logger = logging.getLogger("allswell")
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ async def call_model(task: Task, request: Prepared) -> None:
         task.meter.correct(tx, reserved, model, Usage(0, 0) if reply.free else None)
         journal.add(tx, Failed(detail=detail, charged=not reply.free, then=then, wait=wait * (then == "retry")))
     if then == "retry":
+        logger.warning("Retrying in %gs for %s: %s", wait, task.agent.name, detail)
         await task.context.clock.sleep(wait)
     elif then == "stop":
         reason = {"passing": "outage", "account": "account"}.get(reply.kind, "task")
