@@ -217,3 +217,22 @@ FRAGMENTS = "<item> </item> <title> </title> <link> <guid> <pubDate> </width> <!
 async def test_any_document_is_read_or_unreadable(read, fragments):
     with contextlib.suppress(Unreadable):
         assert all(item.id for item in (await read(rss(*fragments))).items)
+
+
+@pytest.mark.parametrize("fields", [{"link": "http://n.test/{}"}, {"guid": "http://n.test/{}"}, {}])
+async def test_undated_entries_with_the_same_words_are_each_news(read, fields):
+    def failure(number):
+        own = {name: value.format(number) for name, value in fields.items()}
+        return entry("Build failed", **{"guid": f"g{number}", "pubDate": "", **own})
+
+    assert [await read.titles(failure(number)) for number in (1, 2, 2)] == [["Build failed"], ["Build failed"], []]
+
+
+async def test_the_same_words_and_date_under_another_link_are_news(read):
+    for number in (1, 2):
+        assert await read.titles(entry("Build failed", guid=number, link=f"http://n.test/{number}")) == ["Build failed"]
+
+
+async def test_a_bare_ampersand_is_itself(read):
+    [item] = (await read(rss(entry("AT&T buys R&D &amp; more", description="<![CDATA[Q&A &amp; a]]>")))).items
+    assert (item.title, item.text) == ("AT&T buys R&D & more", "Q&A & a")

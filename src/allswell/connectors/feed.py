@@ -34,6 +34,7 @@ REMEMBERED = 1_000
 _ROOT = re.compile(rb"<((?:\w{1,20}:)?(?:rss|feed|rdf))[\s>]", re.IGNORECASE)
 _ENTRY = re.compile(rb"(?=<(?:\w{1,20}:)?(?:item|entry)[\s>])", re.IGNORECASE)
 _CHARACTER = re.compile(rb"&#(?:[xX]([0-9a-fA-F]+)|([0-9]+));")
+_BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w{1,32};)", re.DOTALL)
 _VALIDATORS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 
 
@@ -80,6 +81,7 @@ class _Entry:
     fields: Any
     name: str
     """Its id, or else its link. Either may be missing, or shared with other entries."""
+    link: str
     date: datetime | None
     mark: str
     """A hash of its words, a dot, and a hash of its date."""
@@ -90,7 +92,7 @@ def _compare(response: httpx2.Response, before: Json, now: datetime) -> Reading:
     entries = _by_key(feed)
     seen: dict[str, str] = before["seen"]
     gone = {key: mark for key, mark in seen.items() if key not in entries}
-    renamed = set(gone.values())  # The same words and date under another id are the same entry.
+    renamed = _renamed(entries, gone)
     skip_before = datetime.fromisoformat(before["skip_before"]) if "skip_before" in before else None
     base = str(response.url.copy_with(userinfo=b"", query=None))
 
@@ -123,6 +125,17 @@ def _compare(response: httpx2.Response, before: Json, now: datetime) -> Reading:
     )
 
 
+def _renamed(entries: dict[str, _Entry], gone: dict[str, str]) -> set[str]:
+    """The same words under another key are the same entry, unless an id of its own is all that could tell."""
+    left, keys = set(gone.values()), entries.keys() | gone.keys()
+    again = (entry for entry in entries.values() if entry.mark in left)
+    return {entry.mark for entry in again if entry.date or entry.link or _key(entry.mark) in keys}
+
+
+def _key(name: str) -> str:
+    return fingerprint(name)[:16]
+
+
 def _edited(entry: _Entry, mark: str) -> bool:
     """New words alone may be a comment counter, and a new date alone a feed that restamps everything."""
     (words, date), (old_words, old_date) = entry.mark.split("."), mark.split(".")
@@ -137,6 +150,7 @@ def _parse(response: httpx2.Response) -> tuple[Any, bool]:
     root = _ROOT.search(data)
     # Starting at the root leaves any DOCTYPE behind, so no entity is ever expanded or fetched.
     data = _CHARACTER.sub(_possible_character, data[root.start() :]) if root else b""
+    data = _BARE_AMPERSAND.sub(lambda found: found[1] or b"&amp;", data)  # Or "AT&T" would become "AT&T;".
     feed = _attempt(data) or _entry_by_entry(data)
     if not (root and feed and feed.get("version")):
         start = response.content[:2000].strip().lower()
@@ -186,7 +200,7 @@ def _by_key(feed: Any) -> dict[str, _Entry]:
     for entry in entries:
         # In Atom, entries with one id are versions of one entry. Elsewhere a shared name is only carelessness.
         named = entry.name and (uses[entry.name] == 1 or (feed.version.startswith("atom") and entry.fields.get("id")))
-        key = fingerprint(entry.name if named else entry.mark)[:16]
+        key = _key(entry.name if named else entry.mark)
         other = keyed.setdefault(key, entry)
         if entry.date and other.date and entry.date > other.date:
             keyed[key] = entry
@@ -194,10 +208,11 @@ def _by_key(feed: Any) -> dict[str, _Entry]:
 
 
 def _entry(fields: Any) -> _Entry:
-    date = _date(fields)
-    link = "" if fields.get("guidislink") else _string(fields, "link")
+    date, name, link = _date(fields), _string(fields, "id"), _string(fields, "link")
+    if link == name and not is_link(link):  # The parser offers a bare guid as the link, even one that is no address.
+        link = ""
     words = [one_line(text) for text in (link, _string(fields, "title"), _string(_body(fields), "value"))]
-    return _Entry(fields, _string(fields, "id") or link, date, f"{fingerprint(words)[:12]}.{fingerprint(date)[:6]}")
+    return _Entry(fields, name or link, link, date, f"{fingerprint(words)[:12]}.{fingerprint(date)[:6]}")
 
 
 def _date(fields: Any) -> datetime | None:
@@ -213,7 +228,7 @@ def _body(fields: Any) -> Any:
 
 def _item(key: str, entry: _Entry, base: str, now: datetime, *, edited: bool) -> Item | Unparsable:
     fields = entry.fields
-    title, text, url = _text(fields.get("title_detail", {})), _text(_body(fields)), _link(fields, base)
+    title, text, url = _text(fields.get("title_detail", {})), _text(_body(fields)), _address(entry.link, base)
     if not (title or text or url):
         return Unparsable(key, f"an entry {fields.get('broken', 'has no title, text or link')}", entry.mark)
     return Item(
@@ -233,14 +248,11 @@ def _text(detail: Any) -> str:
     return html_to_text(value) if "html" in detail.get("type", "") else value.replace("\r\n", "\n").strip()
 
 
-def _link(fields: Any, base: str) -> str:
-    link = _string(fields, "link").strip()
-    # The parser offers a bare guid as the link, even one that is no address.
-    if link and link != fields.get("id"):
-        try:
-            link = urljoin(base, link).replace(" ", "%20")
-        except ValueError:
-            return ""
+def _address(link: str, base: str) -> str:
+    try:
+        link = link.strip() and urljoin(base, link.strip()).replace(" ", "%20")
+    except ValueError:
+        return ""
     return link if is_link(link) else ""
 
 
