@@ -142,3 +142,24 @@ def test_only_what_was_reported_is_reminded_of_and_only_where_asked_for(digest, 
     agent.run_sync()
     clock.advance(days=1)
     assert "\n\n• From ops. [still open, day 2] (ops)\n\n" in agent.run_sync().text
+
+
+def test_an_item_that_can_never_be_checked_is_paid_for_once_and_parked_in_the_end(digest, board, model, clock, states):
+    board.post(1)
+    board.faults["recheck"] = Unreadable("HTTP 502", "unreachable")
+    agent = digest()
+    for _ in range(17):
+        assert states().get("Item 1") != "parked"
+        run = agent.run_sync()
+        assert run.outcome == "partial" and "“Item 1” in eng: HTTP 502" in run.detail
+        clock.advance(days=1)
+    assert (states(), len(model.seen)) == ({"Item 1": "parked"}, 1)
+
+
+def test_an_item_that_was_resolved_while_it_could_not_be_checked_costs_no_further_call(digest, board, model, states):
+    board.post(1)
+    board.faults["recheck"] = Unreadable("HTTP 502", "unreachable")
+    digest().run_sync()
+    board.faults.clear()
+    board.resolve(1)
+    assert (digest().run_sync().outcome, states(), len(model.seen)) == ("quiet", {"Item 1": "resolved"}, 1)

@@ -1,19 +1,39 @@
 """What the check just before sending does to an edition."""
 
 import copy
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import cast
 
 from allswell.errors import describe
+from allswell.loop.steps import Stopped
 from allswell.runs import items, settling
 from allswell.runs.digest.edition import Draft, DraftLine, by_rule, compose, items_in
 from allswell.runs.messages import addressed, as_text, message_of
-from allswell.runs.outbox import Courier
+from allswell.runs.outbox import GIVE_UP_AFTER, Courier
 from allswell.runs.recheck import Rechecked, recheck
 from allswell.runs.runtime import Scope
 from allswell.store import inbox, outbox
 from allswell.store.rows import ItemRow, RunRow
 from allswell.store.transaction import Transaction
+
+UNCHECKED = "it could not be checked at its source"
+
+
+async def before_choosing(scope: Scope, rows: Sequence[ItemRow]) -> Rechecked:
+    """An item whose check has failed before is not paid for again until a check of it works."""
+    again = [row for row in rows if row.reason.startswith(UNCHECKED)]
+    return dataclasses.replace(await recheck(scope, again), standing={}) if again else Rechecked()
+
+
+def trouble(rows: Mapping[int, ItemRow], found: Rechecked, unchecked: Sequence[ItemRow]) -> Stopped:
+    first, error = next(iter(found.unknown.items()))
+    example = f"{items.names_of([rows[first]])} in {rows[first].source}: {describe(error)}"
+    return Stopped(
+        outcome="partial",
+        detail=f"{len(unchecked)} of the items could not be checked at the source ({example})",
+        reason="outage" if all(error.passing for error in found.unknown.values()) else "task",
+    )
 
 
 def apply(draft: Draft, rows: Mapping[int, ItemRow], found: Rechecked) -> list[ItemRow]:
@@ -44,8 +64,8 @@ def settle(scope: Scope, tx: Transaction, found: Rechecked, unchecked: Sequence[
         if error is None:
             items.release(tx, [row], "another item in its line could not be checked at its source")
             continue
-        reason = f"it could not be checked at its source: {describe(error)}"
-        if error.passing:
+        reason = f"{UNCHECKED}: {describe(error)}"
+        if error.passing and scope.now() - row.read_at < GIVE_UP_AFTER:
             items.release(tx, [row], reason)
         else:
             items.blame(scope, tx, [row], reason, run)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from allswell.loop.steps import Stopped
 from allswell.runs import items, settling
 from allswell.runs.coverage import Coverage
 from allswell.runs.digest import carry_over, checking, edition
@@ -10,7 +9,7 @@ from allswell.runs.digest.choosing import Chosen, choose
 from allswell.runs.digest.edition import Draft, items_in
 from allswell.runs.messages import as_text
 from allswell.runs.queueing import queue_message
-from allswell.runs.recheck import recheck
+from allswell.runs.recheck import Rechecked, recheck
 from allswell.runs.work import Verdict, Work
 from allswell.store import inbox, runs
 from allswell.store.rows import ItemRow
@@ -19,7 +18,10 @@ from allswell.store.transaction import Transaction
 
 async def work_on(work: Work, coverage: Coverage) -> Verdict:
     scope, run, verdict = work.scope, work.run, Verdict("quiet")
-    chosen = await choose(work, [row for row in coverage.pending if not row.reminder], verdict)
+    news = [row for row in coverage.pending if not row.reminder]
+    early = await checking.before_choosing(scope, news)
+    out = {*early.unknown, *(row.pk for row in early.resolved)}
+    chosen = await choose(work, [row for row in news if row.pk not in out], verdict)
     if backlog := coverage.backlog + chosen.untaken:
         verdict.left_behind(backlog, chosen.limit_met)
     draft = _draft(work, coverage, chosen)
@@ -32,10 +34,11 @@ async def work_on(work: Work, coverage: Coverage) -> Verdict:
 
     scope.progress(run, "checking", lines=len(draft["lines"]))
     found = await recheck(scope, [rows[pk] for pk in items_in(draft["lines"])])
+    # These lines never appear. They are there to be counted and taken out like any other.
+    draft["lines"] += [edition.by_rule(rows[pk]) for pk in sorted(out)]
+    found = Rechecked(found.standing, found.resolved + early.resolved, found.unknown | early.unknown)
     if unchecked := checking.apply(draft, rows, found):
-        passing = all(error.passing for error in found.unknown.values())
-        detail = f"{len(unchecked)} of the items could not be checked at the source"
-        verdict.trouble(Stopped(outcome="partial", detail=detail, reason="outage" if passing else "task"))
+        verdict.trouble(checking.trouble(rows, found, unchecked))
 
     def commit(tx: Transaction) -> None:
         carried = carry_over.confirm(tx, draft, doubtful)
