@@ -17,6 +17,7 @@ from checkout import FORMATS
 
 from allswell.testing import Call, FakeClock, HttpReply, HttpRequest, HttpServer, ModelServer, Seen
 from support.commands import Ended, run_command
+from support.programs import wait_until
 
 STORED_AT = datetime(2027, 1, 6, 7, 40, tzinfo=UTC)
 SECRET = "whsec_c3RvcmVkLWhvbWUtc2lnbmluZy1rZXk="
@@ -81,12 +82,26 @@ class StoredHome:
         return json.loads((self.path / "world.json").read_text())
 
 
+class _Receiver(HttpServer):
+    """Open rows are bound to their webhook's whole address, so it has a fixed port, on which tests take turns."""
+
+    def start(self) -> None:
+        self.port = 18642
+        wait_until(self._listens, f"port {self.port} to be free")
+
+    def _listens(self) -> bool:
+        with contextlib.suppress(OSError):
+            super().start()
+            return True
+        return False
+
+
 @contextlib.contextmanager
 def surrounded(format: str, path: Path, url: str, now: datetime = STORED_AT) -> Iterator[StoredHome]:
-    """The format's files alone. Ports come from variables, so no stored row depends on one."""
+    """The format's files alone."""
     shutil.copytree(FORMATS / format / "home", path, dirs_exist_ok=True)
     home = StoredHome(path, FakeClock(now), ModelServer(_answer))
-    with home.model, HttpServer(home.receive) as receiver:
+    with home.model, _Receiver(home.receive) as receiver:
         variables = {
             "ALLSWELL_HOME": str(path),
             "ALLSWELL_DB": url,

@@ -273,3 +273,8 @@ def test_loading_imports_no_sdk_and_no_price_list(write):
     script = f"import sys, allswell.agent.load as m; m.load_file({str(path)!r}); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"openai", "anthropic", "genai_prices", "httpx2", "cronsim"} & set(modules)
+
+
+@pytest.mark.parametrize(("written", "seconds"), [("10 min", 600), ("1 Hour 30 minutes", 5400), ("250ms", 0.25)])
+def test_a_unit_of_time_may_be_spelled_out(load, written, seconds):
+    assert load(MODEL, f"limits: {{time: {written}}}").limits.time.total_seconds() == seconds

@@ -8,6 +8,7 @@ from allswell.protocols.model import Usage
 from allswell.testing import Say
 from allswell.testing.model_script import report_everything
 from support.always_on import until
+from support.fakes import Crash
 
 
 @pytest.fixture
@@ -88,3 +89,15 @@ def test_a_slow_heartbeat_goes_on_when_the_notice_said_it_would(digest, board, r
     board.post(2)
     assert [run.outcome for run in live(agent, 30, hours=2)] == ["over_budget", "done"]
     assert len(reader.texts) == 2
+
+
+def test_no_time_is_promised_while_a_call_that_died_may_still_give_its_reservation_back(priced, model, owner):
+    def die(event):
+        if event.kind == "request":
+            raise Crash
+
+    priced(budget=HALF_A_DOLLAR).run_sync("Go.")
+    with pytest.raises(Crash):
+        priced(budget=HALF_A_DOLLAR, on_event=die).run_sync("Go.")
+    assert priced(budget=HALF_A_DOLLAR).run_sync("Go.").outcome == "over_budget"
+    assert "waits until it frees" in owner.texts[-1] and "goes on by itself" not in owner.texts[-1]

@@ -3,7 +3,7 @@
 import pytest
 
 from allswell import Decision, Unreadable, UsageError, tool
-from allswell.testing import Call
+from allswell.testing import Call, HttpServer
 from support.desk import send
 from support.fakes import Board, Letterbox
 
@@ -232,3 +232,20 @@ def test_a_draft_does_not_reach_its_recipient_inside_the_notice_about_it(make_ag
     [notice] = team.texts
     assert f"allswell approve {agent.approvals()[0].id}" in notice
     assert "Unapproved" not in notice
+
+
+def test_an_approval_is_bound_to_the_whole_address_of_its_webhook(make_desk, model):
+    with HttpServer() as receiver:
+
+        def hook(path):
+            return {"type": "webhook", "url": receiver.url + path, "secret": "c2lnbmluZy1rZXktb2YtdGhlLXRlc3Q="}
+
+        desk = make_desk(deliver={"reply": hook("/ours")}, alerts=hook("/alerts"))
+        desk.write(1)
+        desk.agent.run_sync()
+        [action] = desk.agent.approvals()
+        assert "ours" not in action.recipient
+        desk.restart(deliver={"reply": hook("/theirs")}).approve_sync(action.id)
+    assert {request.path for request in receiver.requests} == {"/alerts"}
+    assert "Re: Item 1" in receiver.requests[0].json()["data"]["text"]
+    assert desk.states() == {"1": "parked"}

@@ -5,6 +5,7 @@ import pty
 import signal
 import subprocess
 import threading
+from importlib.metadata import version
 
 import pytest
 
@@ -166,3 +167,12 @@ def test_ctrl_c_ends_cleanly_and_the_run_goes_on_later(home, cli, model):
     assert said.startswith("Stopped.")
     assert "was stopped before its end" in cli("status").out
     assert cli(*arguments, "--json").json["text"] == "Forty-two."
+
+
+def test_a_name_without_its_ending_gets_a_hint(cli, home):
+    (home / "morning.md").touch()
+    assert f"did you mean {home / 'morning.md'}?" in cli("run", home / "morning").err
+
+
+def test_the_version_is_the_installed_one(cli):
+    assert cli("--version").out == f"allswell {version('allswell')}\n"

@@ -233,3 +233,17 @@ def test_an_item_cannot_forge_another_or_reach_the_instructions(digest, board, m
     first, second = model.seen
     assert sum(line.startswith("{") for line in first.prompt.splitlines()) == 1 and "\u2028" not in first.prompt
     assert first.system == second.system and "security" not in first.system + second.prompt
+
+
+def test_parking_what_the_model_fails_on_is_no_recovery(digest, board, model, alerts):
+    post(board, 2)
+    model.default = "I would rather chat."
+    agent = digest()
+    assert [agent.run_sync().outcome for _ in range(4)] == ["failed"] * 3 + ["idle"]
+    assert not any("No longer a problem" in text for text in alerts.texts)
+
+    model.default = report_everything
+    board.post(3)
+    assert agent.run_sync().outcome == "done"
+    assert "No longer a problem" in alerts.texts[-1] and "2 items are still parked" in alerts.texts[-1]
+    assert "back to normal" not in alerts.texts[-1]

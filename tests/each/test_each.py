@@ -316,3 +316,36 @@ def test_a_dry_run_shows_what_a_real_one_would_do_and_keeps_nothing(make_desk, m
     text = desk.agent.run_sync(dry_run=True).text
     assert "Re: Item 1" in text and "Re: Item 2" not in text and "nothing_to_do for “Item 2”" in text
     assert (desk.replies.texts, desk.states()) == ([], {})
+
+
+def test_a_send_in_doubt_is_told_by_its_item_and_can_be_shown(make_desk, cli):
+    desk = make_desk("auto")
+    desk.replies.faults.append(("after", ConnectionResetError("reset")))
+    desk.write(1)
+    assert desk.agent.run_sync().outcome == "maybe_sent"
+    assert "whether reply (“Item 1”) went through" in desk.notices
+    shown = cli("resolve", desk.agent.maybe_sent()[0].id)
+    assert shown.code == 2 and "Re: Item 1" in shown.out and "--not-sent" in shown.err
+
+
+def test_a_model_that_flounders_for_want_of_a_tool_has_that_tool_named(make_desk, model):
+    @tool(effect="read")
+    def stock() -> str:
+        """What is left."""
+        raise Unreadable("the warehouse is down")
+
+    desk = make_desk(tools=[stock])
+    model.default = lambda seen: "I cannot tell." if seen.results else Call("stock")
+    desk.write(1)
+    assert "the tool stock failed: the warehouse is down" in desk.agent.run_sync().detail
+    assert "the warehouse is down" in desk.notices
+
+
+def test_dismissing_the_last_parked_item_ends_the_incident_of_its_runs(make_desk, model, cli):
+    desk = make_desk()
+    model.default = "I would rather chat."
+    desk.write(1)
+    assert [desk.agent.run_sync().outcome for _ in range(4)] == ["failed"] * 3 + ["idle"]
+    assert cli("status", "--json").json["agents"][0]["incidents"]
+    cli("dismiss", desk.items()["1"].pk)
+    assert cli("status", "--json").json["agents"][0]["incidents"] == []

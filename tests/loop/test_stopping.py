@@ -230,3 +230,14 @@ async def test_a_cancelled_run_is_resumed_by_its_id(make_agent, model):
     model.heal()
     run = await agent.run("Go", run_id="t")
     assert (running.cancelled(), run.outcome, run.model_calls) == (True, "done", 2)
+
+
+@pytest.mark.parametrize("options", [{"max_tokens": 10**6}, {"n": 5}, {"seed": object()}])
+def test_an_option_that_would_get_round_the_limits_or_the_journal_is_refused(make_agent, model, options):
+    with pytest.raises(UsageError, match="options"):
+        make_agent(model=model.settings() | {"options": options})
+
+
+def test_a_run_id_that_is_not_text_is_bad_usage(make_agent):
+    with pytest.raises(UsageError, match="run id must be text"):
+        make_agent().run_sync("Go", run_id=17)

@@ -226,3 +226,13 @@ def test_an_otlp_endpoint_gets_the_spans(model, cli, home, monkeypatch):
         cli("run", write_agent(home, model=model.settings()), "--prompt", "Go")
     [export] = collector.requests
     assert (export.path, b"invoke_agent morning" in export.body) == ("/v1/traces", True)
+
+
+@pytest.mark.parametrize("provider", FORMATS)
+def test_a_models_options_and_headers_are_sent_and_only_the_options_are_shown(make_agent, model, cli, provider):
+    extras = {"options": {"temperature": 0}, "headers": {"X-Team-Key": "gateway-secret-1"}}
+    make_agent(model=model.settings(provider) | extras).run_sync("Go", run_id="t")
+    [request] = model.requests
+    assert (json.loads(request.body)["temperature"], request.headers["x-team-key"]) == (0, "gateway-secret-1")
+    shown = cli("trace", "t", "--turn", 1, "--json")
+    assert shown.json[0]["exact"] and "gateway-secret-1" not in shown.out

@@ -110,3 +110,9 @@ async def test_diagnose_names_the_pull_and_the_small_context(talk):
     missing, small = await talk.diagnose(talk.model("ollama", name="ollama:llama3:8b"))
     assert (missing.level, small.level) == ("fail", "warn")
     assert "ollama pull llama3:8b" in missing.fix and "OLLAMA_CONTEXT_LENGTH" in small.fix
+
+
+async def test_a_server_that_lists_no_models_is_a_warning(talk, server):
+    server.fail(HttpReply({"error": "not found"}, 404))
+    [finding] = await talk.diagnose(talk.model("compatible"))
+    assert (finding.level, "lists no models" in finding.text) == ("warn", True)

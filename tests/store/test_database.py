@@ -133,3 +133,10 @@ def test_a_wrong_url_gets_the_right_form(url):
     with pytest.raises(UsageError, match="sqlite:///PATH") as error:
         Database(url)
     assert "swordfish" not in str(error.value)
+
+
+def test_an_at_sign_in_the_password_is_refused_without_showing_any_of_it():
+    with pytest.raises(UsageError, match="%40") as error:
+        engines.parse("postgresql://me:sword@fish/71@db/x")
+    assert "fish" not in str(error.value)
+    assert engines.parse("postgresql://me@team:sword%40fish-71@db/x?application_name=a@b").host == "db"

@@ -44,7 +44,9 @@ def read_bytes(path: Path) -> bytes:
             raise AgentFileError(f"{path}:1: is over {MAX_FILE_BYTES // 10**6} MB; shorten it")
         return path.read_bytes()
     except OSError as error:
-        raise AgentFileError(f"{path}:1: cannot be read ({error.strerror}); check its path and permissions") from None
+        meant = f"{path}.md"
+        fix = f"did you mean {meant}?" if os.path.lexists(meant) else "check its path and permissions"
+        raise AgentFileError(f"{path}:1: cannot be read ({error.strerror}); {fix}") from None
 
 
 def read_optional(path: Path) -> bytes:

@@ -117,7 +117,7 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 def _in_words(error: ErrorDetails) -> str:
     if error["input"] is None:
-        return "has no value; give it one, or remove it"
+        return "has no value; give it one, or remove it (a value that starts with # needs quotes)"
     if error["type"] == "literal_error":
         return f"unknown value; use {error['ctx']['expected']}".replace("'", "`")
     message = _WORDING.get(error["type"], error["msg"]).removeprefix("Value error, ")

@@ -95,6 +95,18 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, default=lambda moment: moment.isoformat()))
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"allswell {version('allswell')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _commands() -> None:
+def _commands(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     pass

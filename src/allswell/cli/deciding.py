@@ -11,7 +11,7 @@ import typer
 
 from allswell.cli import display
 from allswell.cli.base import HomeOption, JsonOption, app, print_json, runtime_for
-from allswell.cli.payloads import inline, show
+from allswell.cli.payloads import inline, show, show_contents
 from allswell.errors import UsageError
 from allswell.text import cut, one_line
 
@@ -127,10 +127,15 @@ def resolve(
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say what became of a maybe_sent action, and go on with its run."""
+    """Say what became of a maybe_sent action, and go on with its run. With neither flag, show it."""
     from allswell.runs import approvals
 
     if sent == not_sent:
+        if not as_json:
+            with state_of(home) as (_, runtime), runtime.database.read() as tx:
+                for action in approvals.in_doubt(tx):
+                    if action.id == id:
+                        show_contents(action)
         raise UsageError("check at the receiver whether it happened, then give one of --sent and --not-sent")
 
     def decide(runtime: Runtime, row: EffectRow, agent: AgentSpec | None) -> EffectRow:

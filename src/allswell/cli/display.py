@@ -90,7 +90,7 @@ def dollars(usd: float | None) -> str:
 def span(length: timedelta) -> str:
     seconds = int(abs(length.total_seconds()))
     if seconds >= 2 * 86400:
-        return f"{seconds // 86400} days"
+        return f"{round(seconds / 86400)} days"
     return f"{seconds // 3600} h" if seconds >= 7200 else f"{seconds // 60} min" if seconds >= 60 else f"{seconds} s"
 
 

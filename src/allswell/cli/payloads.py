@@ -17,10 +17,14 @@ LONGEST_ITEM = 4000
 
 
 def show(action: PendingAction, now: datetime) -> None:
-    """Outside text stands after a label or behind a bar, so that it cannot pass for one of these lines."""
     fate = "goes out unless it is rejected" if action.held else f"expires {display.ago(action.expires_at, now)}"
     asked = f"  asked {display.when(action.created_at, now)}, {fate}"
     display.say((action.id, "bold cyan"), (f"  {action.agent}: {action.action}", "bold"), (asked, "dim"))
+    show_contents(action)
+
+
+def show_contents(action: PendingAction) -> None:
+    """Outside text stands after a label or behind a bar, so that it cannot pass for one of these lines."""
     for label, value in (("To", action.recipient), ("Asked because", action.reason)):
         if value:
             display.say((f"{label}: ", "dim"), inline(value), indent=2)

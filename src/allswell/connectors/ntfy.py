@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
@@ -39,7 +40,7 @@ class NtfyDestination(Destination):
     timeout: Duration = Field(timedelta(seconds=30), description="How long to wait for the server.")
 
     def recipient(self, origin: Json | None) -> str:
-        return f"the ntfy topic {self.topic}"
+        return f"the ntfy topic {self.topic} at {urlsplit(self.base_url).netloc.rpartition('@')[2]}"
 
     def urls(self) -> Sequence[str]:
         return (self.base_url,)

@@ -14,7 +14,7 @@ Unit = Literal["tokens", "usd", "effects"]
 WINDOWS = {"hour": timedelta(hours=1), "day": timedelta(days=1)}
 _UNITS: tuple[Unit, ...] = ("tokens", "usd", "effects")
 # A call in flight will soon give most of its reservation back.
-_IN_FLIGHT, _SOON = timedelta(minutes=10), timedelta(minutes=1)
+_IN_FLIGHT, SOON = timedelta(minutes=10), timedelta(minutes=1)
 
 
 def amount(value: float, unit: Unit) -> str:
@@ -49,7 +49,7 @@ class Cap:
         else:
             calls = spend.calls_since(tx, self.agent, now - window)
             if any(not call.settled and now - call.at < _IN_FLIGHT for call in calls):
-                return now + _SOON
+                return now + SOON
             uses = [(call.at, call.input + call.output if self.unit == "tokens" else call.usd or 0) for call in calls]
         for at, used in uses:
             excess -= used

@@ -49,6 +49,7 @@ async def call_model(task: Task, request: Prepared) -> None:
             reserved_tokens=reserved.input + reserved.output,
             reserved_usd=reserved.usd,
             summary_of=request.summary_of,
+            options=json.loads(redact_credentials(compact(model.options))) if model.options else None,
         )
         journal.add(tx, requested)
 

@@ -5,6 +5,7 @@ derived from there, so starting a task and resuming it after a crash are the sam
 """
 
 import asyncio
+import dataclasses
 import itertools
 
 from allswell.loop import stuck
@@ -34,6 +35,10 @@ async def run_task(task: Task) -> Stopped:
         stopped = task.meter.out_of_time().step
     except Stop as stop:
         stopped = stop.step
+    if stopped.reason == "task":
+        # A model that flounders may only lack a tool, and that is where the owner should look.
+        causes = (f"; the tool {name} failed: {error}" for name, error in history.failed_tools().items())
+        stopped = dataclasses.replace(stopped, detail=stopped.detail + "".join(causes))
     task.journal.append(stopped)
     return stopped
 

@@ -37,6 +37,7 @@ class Requested:
     reserved_usd: float | None = None
     summary_of: int = 0
     """If set, this request only asks for a summary of that many turns."""
+    options: Json | None = None
 
     @property
     def reservation(self) -> Usage:

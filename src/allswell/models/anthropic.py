@@ -50,7 +50,7 @@ class AnthropicModel(SdkModel):
                 {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
                 for tool in request.tools
             ]
-            if request.must_call and _CAN_BE_FORCED.match(self._model):
+            if request.must_call and _CAN_BE_FORCED.match(self._model) and "thinking" not in self.options:
                 fixed["tool_choice"] = {"type": "any"}
         if request.system.strip():
             fixed["system"] = [{"type": "text", "text": request.system, "cache_control": _MARK}]
@@ -60,7 +60,7 @@ class AnthropicModel(SdkModel):
         messages = [
             b'{"role":"%b","content":[%b]}' % (role, b",".join(piece for _, piece in turn)) for role, turn in turns
         ]
-        return wire.envelope(fixed, "messages", messages)
+        return wire.envelope(fixed | self.options, "messages", messages)
 
     def _encode_entry(self, entry: Entry) -> bytes:
         if entry.role == "tool":

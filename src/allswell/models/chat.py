@@ -63,7 +63,7 @@ class CompatibleModel(SdkModel):
             # No `tool_choice`: a server that refuses it fails the run, while a missing call costs one correction.
             fixed["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
         system = [wire.dump({"role": "system", "content": request.system})] if request.system else []
-        return wire.envelope(fixed, "messages", system + self._pieces(request.history))
+        return wire.envelope(fixed | self.options, "messages", system + self._pieces(request.history))
 
     def _encode_entry(self, entry: Entry) -> bytes:
         if entry.role == "tool":
@@ -125,7 +125,13 @@ class CompatibleModel(SdkModel):
 
     async def _look_up(self, context: Context) -> Finding:
         """Many servers can list their models but not fetch one."""
-        content = await self._exchange(context, self._models_path)
+        try:
+            content = await self._exchange(context, self._models_path)
+        except ModelError as error:
+            if not re.match(rf"{re.escape(self.name)} answered (404|405|501):", str(error)):
+                raise
+            fix = "check base_url, which usually ends in /v1, or try `allswell run --dry-run`"
+            return Finding("warn", f"{self.name} could not be checked, since its server lists no models", fix)
         try:
             listed = json.loads(content)
             names = [str(model["id"]) for model in (listed if isinstance(listed, list) else listed["data"] or ())]

@@ -42,7 +42,7 @@ class OpenAIModel(SdkModel):
                 fixed["tool_choice"] = "required"
         if request.system:
             fixed["instructions"] = request.system
-        return wire.envelope(fixed, "input", self._pieces(request.history))
+        return wire.envelope(fixed | self.options, "input", self._pieces(request.history))
 
     def _encode_entry(self, entry: Entry) -> bytes:
         if entry.role == "tool":

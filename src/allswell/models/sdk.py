@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
+import json
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote, urlsplit
 
+from pydantic import Field, field_validator
 from pydantic_core import from_json
 
 from allswell import network
@@ -20,6 +22,7 @@ from allswell.models import prices, wire
 from allswell.models.refusals import refusal
 from allswell.protocols.context import Context, Finding
 from allswell.protocols.model import Entry, Model, ModelError, Reply, Usage
+from allswell.protocols.settings import Headers, reveal
 from allswell.text import Json
 
 if TYPE_CHECKING:
@@ -28,14 +31,31 @@ if TYPE_CHECKING:
 
 # What reading JSON of the wrong shape raises.
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
+_NOT_OPTIONS = frozenset(
+    {"model", "messages", "input", "system", "instructions", "tools", "tool_choice", "stream", "background", "n"}
+    | {"max_tokens", "max_completion_tokens", "max_output_tokens", "previous_response_id", "conversation"}
+)
 
 
 class SdkModel(Model):
     """The SDK signs and sends. Its typed layer is left out, since that walks the whole history on every call."""
 
+    headers: Headers = Field({}, description="Sent with every request, as for a gateway. Each value is a secret.")
+
     _call_path: ClassVar[str]
     _models_path: ClassVar[str] = "/models"
     _valid_id: ClassVar[str]
+
+    @field_validator("options")
+    @classmethod
+    def _leave_the_loop_its_own(cls, options: Json) -> Json:
+        if taken := sorted(_NOT_OPTIONS.intersection(options)):
+            raise ValueError(f"`{taken[0]}` is allswell's to set, so that its limits and journal hold; remove it")
+        try:
+            json.dumps(options, allow_nan=False)
+        except (TypeError, ValueError):
+            raise ValueError("must hold only what JSON can: text, numbers, lists and mappings") from None
+        return options
 
     @abstractmethod
     def _client(self, context: Context) -> AsyncOpenAI | AsyncAnthropic:
@@ -93,13 +113,14 @@ class SdkModel(Model):
     async def _exchange(self, context: Context, path: str, body: bytes | None = None) -> bytes:
         import httpx2
 
-        client: Any = context.keep(("model", self), lambda: self._client(context))
+        client: Any = context.keep((type(self), self.base_url, self.api_key), lambda: self._client(context))
         send = client.get if body is None else functools.partial(client.post, content=body)
+        options = {"headers": reveal(self.headers)} if self.headers else {}
         seconds, content = self.timeout.total_seconds(), bytearray()
         try:
             # The SDK's own timeout is for each read, so a server that trickles bytes would never reach it.
             async with asyncio.timeout(seconds):
-                response = await send(path, cast_to=httpx2.Response, stream=True)
+                response = await send(path, cast_to=httpx2.Response, stream=True, options=options)
                 async with contextlib.aclosing(response):
                     async for chunk in response.aiter_bytes():
                         content += chunk

@@ -108,10 +108,11 @@ class Model(Settings):
     price: Price | None = Field(None, description="For a model whose price is not known, or to override it.")
     context: int | None = Field(None, ge=1024, description="The context window, in tokens.")
     timeout: Duration = Field(timedelta(minutes=5), description="For one call.")
+    options: Json = Field({}, description="Further keys of each request's body, such as `temperature`.")
 
     @abstractmethod
     def encode(self, request: Request) -> bytes:
-        """The exact body to send. It depends only on the request and `name`, so a trace can rebuild it."""
+        """The exact body to send. It depends only on the request, `name` and `options`, so a trace can rebuild it."""
 
     @abstractmethod
     async def call(self, context: Context, body: bytes) -> Reply:

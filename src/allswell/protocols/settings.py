@@ -19,7 +19,7 @@ from pydantic import (
 from allswell import redaction
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_SPAN = r"(\d{1,9}(?:\.\d+)?)\s*(ms|[smhdw])\s*"
+_SPAN = r"(\d{1,9}(?:\.\d+)?)\s*(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)\s*"
 _LONGEST = timedelta(days=36500)
 
 
@@ -42,7 +42,7 @@ def _duration(value: object) -> timedelta:
     text = str(value).strip().lower()
     if not re.fullmatch(f"(?:{_SPAN})+", text):
         raise ValueError("write a number with a unit, such as 30s, 10m, 2h or 7d")
-    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
+    seconds = sum(float(number) * _UNITS.get(unit, _UNITS[unit[0]]) for number, unit in re.findall(_SPAN, text))
     if not 0 < seconds <= _LONGEST.total_seconds():
         raise ValueError("must be more than zero and at most 100 years")
     return timedelta(seconds=seconds)
@@ -54,6 +54,19 @@ def _secret(value: SecretStr) -> SecretStr:
         raise ValueError("is empty")
     redaction.add_credential(secret)
     return SecretStr(secret)
+
+
+def reveal(secrets: dict[str, SecretStr]) -> dict[str, str]:
+    return {name: secret.get_secret_value() for name, secret in secrets.items()}
+
+
+def _headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+    for name, value in reveal(headers).items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]+", value):
+            raise ValueError(f"{name!r}: a header is a name without spaces and a value of one line, both in ASCII")
+        if name.lower().endswith("authorization"):  # A server may quote the token without its `Bearer`.
+            redaction.add_credential(value.split()[-1])
+    return headers
 
 
 def check_url(value: str) -> str:
@@ -81,6 +94,7 @@ Duration = Annotated[
     WithJsonSchema({"type": "string", "examples": ["30s", "10m", "2h", "7d"]}),
 ]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
+Headers = Annotated[dict[str, Secret], AfterValidator(_headers)]
 Url = Annotated[str, AfterValidator(check_url)]
 Strings = Annotated[tuple[str, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
 Level = Literal["ask", "notify", "auto"]
@@ -100,7 +114,7 @@ class Approval(Settings):
     @model_validator(mode="before")
     @classmethod
     def _from_level(cls, value: Any) -> Any:
-        return {"level": value} if isinstance(value, str) else value
+        return {"level": value} if isinstance(value, str | int) else value
 
     @model_validator(mode="after")
     def _consistent(self) -> "Approval":

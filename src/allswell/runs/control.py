@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from allswell.errors import UsageError
+from allswell.runs.incidents import Incidents
 from allswell.runs.items import UNPARSABLE
 from allswell.runs.queueing import has_acted
 from allswell.runs.runtime import Runtime
@@ -55,7 +56,19 @@ def dismiss(runtime: Runtime, item_ids: Sequence[int], by: str) -> list[ItemRow]
             if task := _task_of(tx, row):
                 _close(runtime, tx, task)
             runtime.log(tx, row.agent, None, "dismissed", item=row.pk, by=by)
+        for agent in {row.agent for row in rows}:
+            _forget_failed_runs(runtime, tx, agent)
     return rows
+
+
+def _forget_failed_runs(runtime: Runtime, tx: Transaction, agent: str) -> None:
+    """With no work left, no run may come to close their incident. Nothing has recovered, so nothing is said."""
+    if not any(inbox.count(tx, agent, state) for state in ("parked", "pending", "held")):
+        incidents = Incidents(runtime, tx, agent)
+        for row in incidents.open_now():
+            if row.key.startswith("run:"):
+                incidents.close(row)
+                tx.change(row, due_at=None)
 
 
 def _task_of(tx: Transaction, row: ItemRow) -> TaskRow | None:

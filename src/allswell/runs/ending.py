@@ -53,7 +53,7 @@ def conclude(
     run = record.conclude(tx, tx.one(RunRow, work.run.pk), now, rows)
     if not run.dry_run:
         incidents = Incidents(scope.runtime, tx, run.agent)
-        watch.the_outbox(scope, incidents, outbox.still_open(tx, run.agent))
+        watch.the_outbox(scope, tx, incidents, outbox.still_open(tx, run.agent))
         watch.the_spend(scope, tx, incidents, run, work.meter.has_spent)
         if coverage and any(_reached_alerts(scope, row) for row in rows if row.id not in found_as):
             named = [f"source:{read.key}" for read in coverage.reads if read.error]
@@ -90,7 +90,8 @@ def _follow_up(work: Work, tx: Transaction, verdict: Verdict, coverage: Coverage
     if agent.sources:
         setbacks.plan_next(scope, tx, verdict, coverage)
     proves_health = coverage.outcome != "failed" if coverage else agent.mode == "task" and verdict.outcome == "done"
-    watch.the_run(scope, Incidents(scope.runtime, tx, agent.name), verdict, retry_at, proves_health)
+    has_worked = not coverage or bool(coverage.pending)
+    watch.the_run(scope, tx, verdict, retry_at, proves_health, has_worked)
     return retry_at
 
 

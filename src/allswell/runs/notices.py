@@ -10,7 +10,7 @@ from allswell.runs.delivery import courier_for
 from allswell.runs.messages import addressed
 from allswell.runs.queueing import NO_APPROVAL, fits_a_notice, key_for, queue
 from allswell.runs.runtime import Runtime, Scope, notices_lock
-from allswell.store import incidents, outbox
+from allswell.store import inbox, incidents, outbox
 from allswell.store.rows import EffectRow, IncidentRow
 from allswell.store.transaction import Transaction
 
@@ -136,11 +136,13 @@ def _message(scope: Scope, tx: Transaction, rows: Sequence[IncidentRow], again: 
     current, over = [row for row in rows if not row.closed_at], [row for row in rows if row.closed_at]
     lines = [words("reminder", text=row.text, since=row.opened_at) if row.told else row.text for row in current]
     ended = [words("was", text=row.text, since=row.opened_at, until=row.closed_at) for row in over]
+    if over and not current and (parked := inbox.count(tx, scope.agent.name, "parked")):
+        lines.append(words("still_parked", n=parked))
     sections = (Section("", tuple(map(Line, lines))), Section(words("recovered"), tuple(map(Line, ended))))
     asked = [effect for row in current if row.effect and (effect := tx.get(EffectRow, row.effect))]
     if asked or any(row.kind == "fault" or row.key.startswith(("parked", "loss", "ended")) for row in current):
         title = "needs_attention"
-    elif current or any(row.kind == "fault" for row in incidents.still_open(tx, scope.agent.name)):
+    elif lines or any(row.kind == "fault" for row in incidents.still_open(tx, scope.agent.name)):
         title = "for_information"
     else:
         title = "back_to_normal"

@@ -166,12 +166,12 @@ def check_request(agent: AgentSpec, prompt: str | None, run_id: str | None) -> N
         )
     if prompt is None and agent.mode == "task" and not agent.instructions:
         raise UsageError(f"{agent.name} has no instructions, so it needs a prompt")
-    if prompt is not None and not 0 < len(prompt.strip()) <= MAX_PROMPT:
-        raise UsageError(f"the prompt must have between 1 and {MAX_PROMPT:,} characters")
+    if prompt is not None and not (isinstance(prompt, str) and 0 < len(prompt.strip()) <= MAX_PROMPT):
+        raise UsageError(f"the prompt must be text of between 1 and {MAX_PROMPT:,} characters")
     if run_id is not None and prompt is None:
         raise UsageError("a run id goes with a prompt; a run without one always goes on from where the last stopped")
-    if run_id is not None and not (0 < len(run_id) <= MAX_RUN_ID and run_id.isprintable()):
-        raise UsageError(f"a run id must have between 1 and {MAX_RUN_ID} printable characters")
+    if run_id is not None and not (isinstance(run_id, str) and 0 < len(run_id) <= MAX_RUN_ID and run_id.isprintable()):
+        raise UsageError(f"a run id must be text of between 1 and {MAX_RUN_ID} printable characters")
 
 
 def _check_same(run: RunRow, wanted: RunRow) -> None:

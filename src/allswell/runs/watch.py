@@ -7,11 +7,13 @@ from statistics import median
 from allswell.loop import budget
 from allswell.loop.budget import Unit
 from allswell.runs.incidents import Incidents
+from allswell.runs.items import names_of
 from allswell.runs.runtime import Scope
 from allswell.runs.work import Verdict
-from allswell.store import spend
+from allswell.store import inbox, spend
 from allswell.store.rows import EffectRow, RunRow
 from allswell.store.transaction import Transaction
+from allswell.text import compact, shorten
 
 WARN_AT, CLEAR_AT = 0.8, 0.6
 # A spike is this many times the usual run, judged on enough runs, and large enough to matter.
@@ -20,29 +22,43 @@ USUAL_OVER = 30
 
 
 def the_run(
-    scope: Scope, incidents: Incidents, verdict: Verdict, retry_at: datetime | None, proves_health: bool
+    scope: Scope, tx: Transaction, verdict: Verdict, retry_at: datetime | None, proves_health: bool, has_worked: bool
 ) -> None:
-    trouble, words = verdict.main_trouble, scope.words
+    trouble, words, incidents = verdict.main_trouble, scope.words, Incidents(scope.runtime, tx, scope.agent.name)
     if trouble:
         details = dict.fromkeys(each.detail for each in verdict.troubles if each.outcome == trouble.outcome)
         text = words(f"run_{trouble.outcome}", detail="; ".join(list(details)[:3]).rstrip("."))
         goes_on = (retry_at or trouble.retry_at) if trouble.reason == "budget" else None
-        incidents.report(f"run:{trouble.outcome}", text + (" " + words("goes_on", time=goes_on) if goes_on else ""))
+        # A time that near may be only the next look at a call in flight, and is no promise.
+        if goes_on and goes_on > scope.now() + budget.SOON:
+            text += " " + words("goes_on", time=goes_on)
+        incidents.report(f"run:{trouble.outcome}", text)
     elif proves_health:
-        incidents.match("run:", {})
+        faults = [row for row in incidents.open_now() if row.key.startswith("run:")]
+        # Having nothing to do shows no recovery when the work that failed has been parked.
+        if faults and (has_worked or not inbox.count(tx, scope.agent.name, "parked")):
+            incidents.match("run:", {})
 
 
-def the_outbox(scope: Scope, incidents: Incidents, open_rows: Sequence[EffectRow]) -> None:
+def the_outbox(scope: Scope, tx: Transaction, incidents: Incidents, open_rows: Sequence[EffectRow]) -> None:
     faults = {}
     for row in open_rows:
         if row.kind == "notice":
             continue
         error = row.error.rstrip(".")
         if row.state == "maybe_sent":
-            faults[f"outbox:{row.id}"] = scope.words("maybe_sent", name=row.action, id=row.id, error=error)
+            faults[f"outbox:{row.id}"] = scope.words("maybe_sent", name=_which(tx, row), id=row.id, error=error)
         elif row.attempts:
             faults[f"outbox:to {row.action}"] = scope.words("undelivered", name=row.action, error=error)
     incidents.match("outbox:", faults)
+
+
+def _which(tx: Transaction, row: EffectRow) -> str:
+    """Enough to tell it from others to the same place."""
+    if rows := inbox.by_pk(tx, row.about.get("items", [])[-1:]):
+        return f"{row.action} ({names_of(rows)})"
+    subject = compact(row.parts[0]) if row.kind == "tool" else (row.message or {}).get("title")
+    return f"{row.action} ({shorten(subject, 120)})" if subject else row.action
 
 
 def the_spend(scope: Scope, tx: Transaction, incidents: Incidents, run: RunRow, has_spent: bool) -> None:

@@ -1,6 +1,7 @@
 """Connecting to SQLite or PostgreSQL, with the settings that the promises depend on."""
 
 import os
+import re
 import sqlite3
 import tempfile
 from pathlib import Path
@@ -19,6 +20,8 @@ _FORMS = "write sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME"
 
 
 def parse(url: str) -> URL:
+    if re.match(r"[\w+]+://[^:/]+:[^@]*@[^=]*@", url):  # The rest of the password would be taken for a host, and shown.
+        raise UsageError("the database URL has an @ in its password; write that as %40")
     try:
         parsed = make_url(url)
     except (ArgumentError, ValueError):

@@ -3,37 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import re
-from typing import TYPE_CHECKING, Annotated
-
-from pydantic import AfterValidator, SecretStr
+from typing import TYPE_CHECKING
 
 from allswell import redaction
 from allswell.errors import NotSent
 from allswell.network import retry_after
-from allswell.protocols.settings import Secret
 from allswell.text import shorten
 
 if TYPE_CHECKING:
     import httpx2
 
 _MENDABLE = (401, 402, 403, 407, 425, 429)
-
-
-def _headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
-    for name, value in reveal(headers).items():
-        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]+", value):
-            raise ValueError(f"{name!r}: a header is a name without spaces and a value of one line, both in ASCII")
-        if name.lower().endswith("authorization"):  # A server may quote the token without its `Bearer`.
-            redaction.add_credential(value.split()[-1])
-    return headers
-
-
-Headers = Annotated[dict[str, Secret], AfterValidator(_headers)]
-
-
-def reveal(secrets: dict[str, SecretStr]) -> dict[str, str]:
-    return {name: secret.get_secret_value() for name, secret in secrets.items()}
 
 
 def content_of(response: httpx2.Response) -> object:

@@ -10,11 +10,11 @@ from pydantic import BeforeValidator, Field, model_validator
 from allswell import network
 from allswell.errors import AllswellError, Unreadable
 from allswell.protocols.context import Context
-from allswell.protocols.settings import Url
+from allswell.protocols.settings import Headers, Url, reveal
 from allswell.protocols.tool import BadArguments, Tool, ToolContext, ToolEntry
 from allswell.redaction import redact
 from allswell.text import Json, compact
-from allswell.tools.exchange import Headers, complaint, content_of, refusal, reveal
+from allswell.tools.exchange import complaint, content_of, refusal
 from allswell.tools.function import NAME_PATTERN
 from allswell.tools.schema import check
 

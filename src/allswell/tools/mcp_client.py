@@ -19,10 +19,10 @@ from pydantic import AfterValidator, Field
 
 from allswell import network
 from allswell.errors import Cause, NotSent, Unreadable, describe
-from allswell.protocols.settings import Secret, Settings, check_url
+from allswell.protocols.settings import Headers, Secret, Settings, check_url, reveal
 from allswell.redaction import redact
 from allswell.text import Json, one_line, shorten
-from allswell.tools.exchange import Headers, refusal, reveal
+from allswell.tools.exchange import refusal
 
 if TYPE_CHECKING:
     import httpx2

@@ -63,6 +63,7 @@ def of_effect(row: EffectRow, spec: AgentSpec | None, now: datetime) -> Concern 
     subject, error = what[0].upper() + what[1:], f": {row.error.rstrip('.')}." if row.error else "."
     if row.state == "maybe_sent":
         kind, text = "notice" if is_notice else "maybe_sent", f"It is not known whether {what} went through{error}"
+        text += f" `allswell resolve {row.id}` shows it."
         commands = (f"allswell resolve {row.id} --sent", f"allswell resolve {row.id} --not-sent")
     elif row.state == "awaiting_approval" and row.expires_at > now:
         kind, text = "approval", f"{subject} waits for approval; `allswell approvals` shows it."

@@ -61,7 +61,7 @@ class Mail:
             raise BadMail(f"it has over {MAX_LINES:,} lines")
         message = message_from_bytes(raw.removeprefix(codecs.BOM_UTF8).lstrip(), _Part, policy=_POLICY)
         if not any(name in message for name in ("from", "to", "subject", "date", "message-id")):
-            raise BadMail("it does not start with mail headers; save the message again in its original form (.eml)")
+            raise BadMail("it does not start with mail headers, so it is not a mail in its original form (.eml)")
         return cls(message)
 
     def header(self, name: str) -> str:

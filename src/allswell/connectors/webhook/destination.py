@@ -14,7 +14,7 @@ from allswell.errors import AllswellError, NotSent
 from allswell.protocols.context import Context
 from allswell.protocols.destination import Destination, Message, Parcel, WhenUnclear
 from allswell.protocols.settings import Duration, Secret, Url
-from allswell.text import Json, compact, is_link
+from allswell.text import Json, compact, fingerprint, is_link
 
 # A receiver may have acted before it said "see elsewhere" or "I have that one already".
 _UNCLEAR = (302, 303, 409)
@@ -42,7 +42,8 @@ class WebhookDestination(Destination):
         return "resend" if self.drops_repeats else "ask"
 
     def recipient(self, origin: Json | None) -> str:
-        return f"the webhook at {urlsplit(self.url).hostname}"
+        """The path may be what picks the reader, and may also be a token, so a mark stands for it."""
+        return f"the webhook at {urlsplit(self.url).hostname}~{fingerprint(self.url)[:8]}"
 
     def urls(self) -> Sequence[str]:
         return (self.url,)
@@ -79,7 +80,7 @@ class WebhookDestination(Destination):
         status = response.status_code
         if response.is_success:
             return {"status": status}
-        said = f"{self.recipient(None)} answered {status}"
+        said = f"the webhook at {urlsplit(self.url).hostname} answered {status}"
         if status >= 500 or status in _UNCLEAR:
             raise AllswellError(said)
         fix = (
