@@ -81,7 +81,8 @@ def throughput(workers, concurrency, agents, each):
 
 def scale(options):
     print("Scale: an item is two model calls of 200 ms and one send")
-    one, four = (throughput(workers, concurrency=2, agents=16, each=10) for workers in (1, 4))
+    # Long enough that the second or two in which the agents are resumed and dispatched counts for little.
+    one, four = (throughput(workers, concurrency=2, agents=16, each=40) for workers in (1, 4))
     print(f"  4 workers handle {four / one:.1f} times the items of 1")
     print("With more at once than the cores can serve:")
     throughput(4, concurrency=16, agents=64, each=15)

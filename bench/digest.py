@@ -18,6 +18,7 @@ import tempfile
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from statistics import mean
 
 from tokenizers import Tokenizer
 
@@ -148,8 +149,9 @@ def main():
     )
     print(f"Run again in a new process: {outcome}, {idle_calls} model calls, SDKs imported: {sdks or 'none'}")
 
-    # In turns and the least of each, so that a busy machine slows both alike. Imports were paid for above.
-    small, large = map(min, zip(*((cpu_of_a_run(1), cpu_of_a_run(10)) for _ in range(ROUNDS)), strict=True))
+    # In turns and for about equally long, so that a machine whose speed varies slows both alike.
+    rounds = [(mean(cpu_of_a_run(1) for _ in range(10)), cpu_of_a_run(10)) for _ in range(ROUNDS)]
+    small, large = map(mean, zip(*rounds, strict=True))
     print(f"CPU: {small:.2f} s for that day, {large:.2f} s for ten times the items, ratio {large / small:.1f}")
 
     is_cheap = (run.model_calls, len(seen.items)) == (1, MESSAGES + PULLS) and tokens <= MOST_TOKENS

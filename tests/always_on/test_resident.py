@@ -6,6 +6,7 @@ import pytest
 
 from allswell import UsageError, redaction
 from allswell.runners import buttons, stopping
+from allswell.runners.embedded import Embedded
 from allswell.runners.logs import json_logs
 from allswell.runs import approvals, triggers
 from allswell.runs.runtime import Runtime, agent_lock
@@ -260,3 +261,18 @@ def test_logs_are_json_without_tokens_or_the_paths_of_urls(capsys, digest, board
     assert (run["level"], run["agent"], run["outcome"]) == ("warning", "morning", "failed")
     assert lines[-1]["message"] == "lost wss://slack.example with [secret]"
     assert "4711" not in written and "token-of" not in written
+
+
+async def test_a_second_job_for_an_agent_at_work_holds_no_place_in_the_worker(resident, home, receiver):
+    agent_file(home, receiver, "hung", every="1m")
+    (home / "hung/a.txt").write_text("Hello")
+    receiver.fail("hang")
+    await resident.look()
+    runner = Embedded(resident.roster)
+    first = asyncio.create_task(runner.advance("hung"))
+    await until(lambda: receiver.requests)
+    second_job = asyncio.create_task(runner.advance("hung"))
+    await until(second_job.done)
+    assert not first.done()
+    receiver.stop()
+    await first

@@ -31,6 +31,8 @@ class Embedded:
 
     async def advance(self, name: str) -> None:
         """Wake it, and wait. Cancelling the caller does not cut the run off: only `run` does that."""
+        if name in self._busy:
+            return  # A second caller would hold a worker's place for the whole run, and do nothing with it.
         self.wake(name)
         if name in self._busy:
             await asyncio.wait([self._busy[name]])
