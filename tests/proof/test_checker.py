@@ -12,7 +12,7 @@ from allswell.loop import budget
 from allswell.loop.limits import Meter
 from allswell.protocols.model import Usage
 from allswell.protocols.source import Reading
-from allswell.runs import approvals, gate, prompts, triggers
+from allswell.runs import approvals, gate, prompts, triggers, watch
 from allswell.runs.outbox import Courier
 from allswell.store import outbox
 from allswell.testing.simulation.play import Simulation
@@ -107,3 +107,12 @@ def test_outside_text_that_escapes_its_json_is_caught(caught):
 
 def test_staying_due_without_pause_is_caught(caught):
     assert "restless" in caught(day("task"), triggers, "due", lambda due, runtime: {"task"})
+
+
+def test_a_run_that_fails_and_tells_nobody_is_caught(caught):
+    assert "silent" in caught(day("digest", ("model", "credentials")), watch, "the_run", lambda *arguments: None)
+
+
+def test_a_send_in_doubt_that_nobody_hears_of_is_caught(caught):
+    doubtful = day("task", ("destination me", "reply_lost"))
+    assert "silent" in caught(doubtful, watch, "the_outbox", lambda *arguments: None)

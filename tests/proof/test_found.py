@@ -6,7 +6,7 @@ import pytest
 
 from allswell.testing.simulation.play import Simulation
 from allswell.testing.simulation.scenario import Post, Scenario, Spell
-from allswell.testing.simulation.storms import ASKS, FEED, LOOKS_UP, MORNINGS, START, agent_with
+from allswell.testing.simulation.storms import ASKS, FEED, LOOKS_UP, MORNINGS, START, agent_with, storm
 from allswell.testing.simulation.story import story
 from allswell.testing.simulation.timeline import HOUR
 from allswell.testing.simulation.world import Act, Ended
@@ -50,3 +50,24 @@ def test_a_send_cut_off_by_the_time_limit_ends_as_soon_as_a_person_resolves_it(s
 
 def test_a_report_whose_very_first_run_fails_leaves_no_hole(survive):
     survive(Spell("model", "credentials", 0, 5 * HOUR), sources={}, posts=(), deliver={"me": LOOKS_UP})
+
+
+def test_an_agent_that_only_events_wake_takes_up_the_items_of_a_refused_edition(survive):
+    hook = {"type": "webhook", "secret": "a-secret-of-this-test-alone"}
+    keys = {"sources": {"hook": hook}, "deliver": {"me": LOOKS_UP}, "alerts": ASKS, "schedule": None}
+    world = survive(Spell("destination me", "refuses", 0, 90, 1), posts=("hook",), **keys)
+    assert sum(act.place == "me" and "OPS-1" in act.text for act in world.all(Act)) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(119, id="a lost notice goes along with the next one"),
+        pytest.param(160, id="an approved copy is withdrawn"),
+        pytest.param(406, id="a crash strands a task between its row and its items"),
+        pytest.param(662, id="an approved tool refuses, and its run then meets a limit"),
+    ],
+)
+def test_a_storm_that_once_broke_a_promise(seed, disk):
+    assert Simulation(storm(seed), disk).play().breaches == []

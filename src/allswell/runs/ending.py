@@ -54,6 +54,8 @@ def conclude(
     if not run.dry_run:
         incidents = Incidents(scope.runtime, tx, run.agent)
         watch.the_outbox(scope, tx, incidents, outbox.still_open(tx, run.agent))
+        if rows:
+            setbacks.wake_for_returned(scope, tx)
         watch.the_spend(scope, tx, incidents, run, work.meter.has_spent)
         if coverage and any(_reached_alerts(scope, row) for row in rows if row.id not in found_as):
             named = [f"source:{read.key}" for read in coverage.reads if read.error]

@@ -105,7 +105,8 @@ def _prepare(scope: Scope) -> str | None:
             return waiting.id if waiting else None
         carried = incidents.in_notice(tx, waiting.id) if waiting else []
         doubtful = {row.id: row for row in unsent(tx, agent.name) if row.state == "maybe_sent"}
-        carried += [row for old in doubtful.values() if not old.next_at for row in incidents.in_notice(tx, old.id)]
+        spent = [old for old in doubtful.values() if not old.next_at or old.resends]
+        carried += [row for old in spent for row in incidents.in_notice(tx, old.id)]
         if waiting:
             settling.finish(scope, tx, waiting, "superseded")
         news = []

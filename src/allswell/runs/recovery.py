@@ -70,6 +70,10 @@ def take_up(scope: Scope, run: RunRow, at_once: bool, retry: bool) -> Plan:
 
         ready = {row.task for row in rows if is_due(row, now, at_once)}
         tasks = [task for task in runs.tasks_of(tx, run.pk) if not task.closed and (interrupted or task.pk in ready)]
+        if scope.agent.mode == "each" and run.own_outcome != "running":
+            # A crash can leave a task with a row but with its items pending, and the run may then end without it.
+            stranded = inbox.by_pk(tx, [pk for task in tasks if task.pk in ready for pk in task.items])
+            inbox.change(tx, [row.pk for row in stranded if row.state == "pending"], state="held")
         if scope.agent.sources:
             tasks = [task for task in tasks if any(row.state == "held" for row in inbox.by_pk(tx, task.items))]
         if scope.agent.mode == "digest" and tasks:

@@ -56,6 +56,14 @@ def retry_at(
     return when if run.trigger == "schedule" and passing and in_time and not has_spoken else None
 
 
+def wake_for_returned(scope: Scope, tx: Transaction) -> None:
+    """A message that ends unsent gives its items back, and an agent that only events wake has no slot to take them."""
+    agent = scope.agent
+    if is_always_on(agent) and not agent.every and inbox.count(tx, agent.name, "pending"):
+        state = tx.one(AgentRow, agent.name, lock=True)
+        tx.change(state, wake_at=state.wake_at or scope.now() + _NEXT_TRY)
+
+
 def plan_next(scope: Scope, tx: Transaction, verdict: Verdict, coverage: Coverage | None) -> None:
     """For an always-on agent: wake it for what is still pending, or back off."""
     agent, now, trouble = scope.agent, scope.now(), verdict.main_trouble

@@ -46,12 +46,19 @@ def _tell(scope: Scope, tx: Transaction, row: EffectRow) -> None:
             incidents.note(key, words("receipt_warning", name=row.action, warning="; ".join(warnings)))
         if row.notify:
             incidents.note(f"acted:{row.id}", words("acted", action=in_words(scope, row)))
+    elif _lets_down_its_approver(row):
+        incidents.note(key, words("not_carried_out", name=row.action, id=row.id, error=row.error))
     elif row.task:
         return  # Its task says what follows from that.
     elif row.state == "expired" and not row.attempts:
         incidents.note(key, words("expired", name=row.action, id=row.id))
     elif row.state in ("expired", "refused"):
         incidents.note(key, words("not_carried_out", name=row.action, id=row.id, error=row.error))
+
+
+def _lets_down_its_approver(row: EffectRow) -> bool:
+    """Nothing else would say so: a task may end without a word of the tool, and a copy has no items to park."""
+    return row.decision is not None and (row.kind, row.state) in (("tool", "refused"), ("copy", "cancelled"))
 
 
 def _settle_edition(scope: Scope, tx: Transaction, row: EffectRow) -> None:
@@ -94,7 +101,7 @@ def _note_delivery(scope: Scope, tx: Transaction, row: EffectRow) -> None:
 def _withdraw_copies(scope: Scope, tx: Transaction, row: EffectRow) -> None:
     for copy in outbox.of_run(tx, row.run or 0):
         if copy.about.get("of") == row.id and is_wholly_unsent(copy):
-            finish(scope, tx, copy, "cancelled")
+            finish(scope, tx, copy, "cancelled", error=f"the message that it copies was {row.state}")
 
 
 def close_task(scope: Scope, tx: Transaction, task: TaskRow, why: str, state: EffectState = "cancelled") -> None:

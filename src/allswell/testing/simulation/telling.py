@@ -8,7 +8,7 @@ from allswell.outcomes import is_trouble
 from allswell.testing.simulation.scenario import marks_in
 from allswell.testing.simulation.stand_ins import alerts_name
 from allswell.testing.simulation.timeline import HOUR
-from allswell.testing.simulation.world import Act, Composed, Ended, Pinged, Read, Struck, World
+from allswell.testing.simulation.world import Act, Asked, Composed, Ended, Pinged, Read, Struck, World
 from allswell.wording import Words, catalogue
 
 PROMPTLY = HOUR
@@ -22,6 +22,10 @@ _SAYS = {
     "stuck": ("run_stuck",),
     "failed": ("run_failed", "unreadable", "not_carried_out", "expired", "parked"),
 }
+
+# The faults that stay open until the owner hears that they are over, each with what tells one from another.
+_LASTING = {"maybe_sent": "{id}", "undelivered": "{name}", "unreadable": "{name}", "read_in_part": "{name}"}
+_LASTING |= dict.fromkeys(("run_partial", "run_failed", "run_stuck", "run_over_limit", "run_over_budget"), "")
 
 
 @functools.cache
@@ -58,14 +62,28 @@ class Telling:
 
     def knew(self, pattern: re.Pattern[str], t: float) -> bool:
         """They had been told and not since heard that it was over, or were told as soon as a notice could go."""
-        mentions = [(at, over) for at, line, over in self._lines if pattern.search(line)]
-        before = [(at, not over) for at, over in mentions if at < t]
-        told = next((at for at, _ in mentions if at >= t - PROMPTLY), None)
-        if before and max(before)[1]:
+        mentions = [(at, over, line) for at, line, over in self._lines if pattern.search(line)]
+        standing = {self._subject(line): not over for at, over, line in sorted(mentions, key=_open_last) if at < t}
+        told = next((at for at, _, _ in mentions if at >= t - PROMPTLY), None)
+        if any(standing.values()):
             return True
         return told is not None and (
             told <= t + PROMPTLY or any(t - 2 * PROMPTLY <= at <= told for at in self._hindered)
         )
+
+    def _subject(self, line: str) -> tuple[str, ...]:
+        """The end of one fault says nothing of another. Lines that are about no lasting fault share one subject."""
+        for phrase, key in _LASTING.items():
+            template = catalogue(self._language)["phrases"][phrase]
+            pieces = re.split(r"(\{.*?\})", template)
+            pattern = "".join("(.*?)" if p == key else ".*" if p.startswith("{") else re.escape(p) for p in pieces)
+            if found := re.match(pattern, line):
+                return ("unreadable" if phrase == "read_in_part" else phrase, *found.groups())
+        return ()
+
+
+def _open_last(mention: tuple[float, bool, str]) -> tuple[float, bool]:
+    return mention[0], not mention[1]
 
 
 def silences(world: World, telling: Telling) -> Iterator[str]:
@@ -77,16 +95,37 @@ def silences(world: World, telling: Telling) -> Iterator[str]:
         pattern = telling.phrase("unreadable", "read_in_part", name=read.source)
         if read.failed and read.errand not in world.cut_short and not telling.knew(pattern, read.t):
             yield f"{read.source} could not be read on {world.date(read.t):%a %d %b}, and nobody was told"
-    for ended in world.all(Ended):
-        outcome = ended.run.outcome
-        if is_trouble(outcome) and not telling.knew(telling.phrase(*_SAYS[outcome]), ended.t):
-            yield f"a run ended {outcome} on {world.date(ended.t):%a %d %b} ({ended.run.detail}), and nobody was told"
+    yield from _untold_outcomes(world, telling)
     parkings = telling.after(telling.phrase("parked", "needs_person"), 0)
     named = marks_in(" ".join(parkings))
     for mark, state in world.listed.items():
         # A notice names five items and counts the rest.
         if state == "parked" and mark not in named and not any(", …" in line for line in parkings):
             yield f"{mark} was parked, and nobody was told"
+
+
+def _untold_outcomes(world: World, telling: Telling) -> Iterator[str]:
+    began: dict[str, float] = {}
+    for seen in world.record:
+        if isinstance(seen, Asked):
+            began.setdefault(seen.run, seen.t)
+        if not isinstance(seen, Ended):
+            continue
+        run, first = seen.run, began.setdefault(seen.run.id, seen.t)
+        # With no error, nothing has failed: a person approved it a moment ago. `approval` judges whether it goes.
+        if not is_trouble(run.outcome) or (run.outcome == "undelivered" and "not sent:" not in run.detail):
+            continue
+        pattern = telling.phrase(*_SAYS[run.outcome])
+        if run.outcome == "maybe_sent":
+            # Later runs name a doubt again, and a notice of it that was lost is repeated only with a reminder.
+            doubts = [began.setdefault(row, seen.t) for row in re.findall(r"\((\w+)\) went through", run.detail)]
+            is_old_news = bool(doubts) and all(telling.knew(pattern, t) for t in doubts)
+        else:
+            # A run that goes on for an approval is handed back with how its work ended, which was told at the time.
+            was_told_since = telling.after(pattern, first) != telling.after(pattern, seen.t)
+            is_old_news = run.outcome != "undelivered" and (was_told_since or telling.knew(pattern, first))
+        if not (is_old_news or telling.knew(pattern, seen.t)):
+            yield f"a run ended {run.outcome} on {world.date(seen.t):%a %d %b} ({run.detail}), and nobody was told"
 
 
 def _false_comfort(world: World, telling: Telling) -> Iterator[str]:
