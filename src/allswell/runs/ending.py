@@ -11,7 +11,7 @@ from allswell.runs.incidents import Incidents
 from allswell.runs.runtime import Scope
 from allswell.runs.work import Verdict, Work
 from allswell.store import outbox
-from allswell.store.rows import EffectRow, RunRow
+from allswell.store.rows import AgentRow, EffectRow, RunRow
 from allswell.store.transaction import Transaction
 
 STALLED_ROWS_WAIT = timedelta(minutes=5)
@@ -21,6 +21,9 @@ MOST_DETAILS = 8
 def finish_work(work: Work, tx: Transaction, verdict: Verdict, coverage: Coverage | None) -> None:
     """All that the work decided commits at once. From here on a crash costs no model call."""
     scope, run = work.scope, work.run
+    if setbacks.has_webhook(scope.agent):
+        # An event that arrives locks the agent and then its cursor and items. The other order would deadlock.
+        tx.get(AgentRow, scope.agent.name, lock=True)
     if verdict.commit:
         verdict.commit(tx)
     if coverage:

@@ -21,8 +21,11 @@ _LONGEST_SLOT_WAIT = 900
 
 def is_always_on(agent: AgentSpec) -> bool:
     """It works whenever there is work, by heartbeat or by event, rather than at set times."""
-    has_webhook = any(isinstance(source, WebhookSource) for source in agent.sources.values())
-    return agent.schedule is None and (agent.every is not None or has_webhook)
+    return agent.schedule is None and (agent.every is not None or has_webhook(agent))
+
+
+def has_webhook(agent: AgentSpec) -> bool:
+    return any(isinstance(source, WebhookSource) for source in agent.sources.values())
 
 
 def in_force(scope: Scope, run: RunRow, coverage: Coverage) -> Stopped | None:
