@@ -11,6 +11,7 @@ from typing import Self
 from unittest import mock
 
 import httpx2
+from sqlalchemy import text
 
 from allswell import network
 from allswell.errors import StoreError
@@ -19,6 +20,8 @@ from allswell.rehearsal.world import World, current
 from allswell.runtime.scope import Event, Runtime
 from allswell.store.database import Database
 from allswell.store.transaction import Transaction
+
+_ROLLBACK = text("ROLLBACK")
 
 
 class Killed(BaseException):
@@ -140,12 +143,22 @@ class _Watched(Database):
             raise Killed if in_story else StoreError("the process is dead")
         with self._shared.write(synced=synced) as tx:
             yield tx
-            if in_story:
-                process.point("before commit")
-                if process.world.fault("disk"):
-                    raise StoreError(f"cannot use {self.name}: database or disk is full")
+            if failure := in_story and self._fails_to_commit():
+                # Raising here would close the connection, and opening the next takes longer than a run.
+                tx.execute(_ROLLBACK)
+                tx.after_commit.clear()
+        if failure:
+            raise failure
         if in_story:
             process.point("after commit")
+
+    def _fails_to_commit(self) -> BaseException | None:
+        try:
+            self._process.point("before commit")
+        except Killed as killed:
+            return killed
+        is_full = self._process.world.fault("disk")
+        return StoreError(f"cannot use {self.name}: database or disk is full") if is_full else None
 
     def close(self) -> None:
         """The connections are the disk's."""

@@ -1,59 +1,84 @@
-"""The few statements of each turn and each heartbeat, compiled once and run straight on SQLite's driver.
+"""The statements of each turn and each heartbeat, compiled once and run straight on SQLite's driver.
 
 A commit to SQLite is so quick that SQLAlchemy's bookkeeping around it would cost more than the work itself.
 """
 
 import functools
+import json
 import sqlite3
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import ClauseElement, Table
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.types import TypeEngine
+
+from allswell.store.tables import Document, Moment
 
 _DIALECT = sqlite.dialect()
-_Parameter = tuple[str, Any, Callable[[Any], Any]]
+_Convert = Callable[[Any], Any]
+_Parameter = tuple[str, Any, _Convert | None, bool]
 
 
 def run(driver: sqlite3.Connection, statement: ClauseElement, values: Mapping[str, Any]) -> sqlite3.Cursor:
-    """Values are converted by their column's type. Results are not; for that there is `records`."""
+    """Values are converted by their column's type. Results are not; for that there are `rows` and `records`."""
     sql, parameters = _compile(statement, tuple(values))
-    return driver.execute(sql, [convert(values.get(name, fixed)) for name, fixed, convert in parameters])
+    bound = []
+    for name, fixed, convert, is_list in parameters:
+        value = values.get(name, fixed)
+        if is_list:
+            sql = sql.replace(f"__[POSTCOMPILE_{name}]", ",".join("?" * len(value)), 1)
+            bound += map(convert, value) if convert else value
+        else:
+            bound.append(convert(value) if convert and value is not None else value)
+    return driver.execute(sql, bound)
 
 
-def records(driver: sqlite3.Connection, statement: Any, values: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Each row of a query by column name, converted as SQLAlchemy would."""
-    names, converters = _columns(statement)
-    found = [dict(zip(names, row, strict=True)) for row in run(driver, statement, values)]
-    for record in found:
-        for name, convert in converters:
-            record[name] = convert(record[name])
+def rows(driver: sqlite3.Connection, statement: Any, values: Mapping[str, Any]) -> list[list[Any]]:
+    """The rows of a query, converted as SQLAlchemy would."""
+    found = list(map(list, run(driver, statement, values)))
+    for place, convert in _columns(statement)[1] if found else ():
+        for row in found:
+            if row[place] is not None:
+                row[place] = convert(row[place])
     return found
 
 
+def records(driver: sqlite3.Connection, statement: Any, values: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """`rows`, by column name."""
+    return [dict(zip(_columns(statement)[0], row, strict=True)) for row in rows(driver, statement, values)]
+
+
 @functools.cache
-def conversions(table: Table) -> list[tuple[str, Callable[[Any], Any]]]:
-    """For each column whose stored value is not yet its value."""
-    return _columns(table.select())[1]
+def conversions(table: Table) -> list[tuple[str, _Convert]]:
+    """For each column whose stored value, unless it is `None`, is not yet its value."""
+    return [(column.name, convert) for column in table.c if (convert := _reader(column.type))]
 
 
 @functools.lru_cache(maxsize=256)
-def _columns(statement: Any) -> tuple[list[str], list[tuple[str, Callable[[Any], Any]]]]:
-    columns = statement.selected_columns
-    converters = [(each.name, each.type.dialect_impl(_DIALECT).result_processor(_DIALECT, None)) for each in columns]
-    return [each.name for each in columns], [(name, convert) for name, convert in converters if convert]
+def _columns(statement: Any) -> tuple[list[str], list[tuple[int, _Convert]]]:
+    columns = list(statement.exported_columns)
+    readers = [(place, convert) for place, each in enumerate(columns) if (convert := _reader(each.type))]
+    return [each.name for each in columns], readers
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=512)
 def _compile(statement: ClauseElement, names: tuple[str, ...]) -> tuple[str, list[_Parameter]]:
     compiled = statement.compile(dialect=_DIALECT, column_keys=list(names))
     assert isinstance(compiled, SQLCompiler)
     binds = [(name, compiled.binds[name]) for name in compiled.positiontup or ()]
-    return compiled.string, [
-        (name, bind.value, bind.type.dialect_impl(_DIALECT).bind_processor(_DIALECT) or _same) for name, bind in binds
-    ]
+    return compiled.string, [(name, bind.value, _writer(bind.type), bind.expanding) for name, bind in binds]
 
 
-def _same(value: Any) -> Any:
-    return value
+def _reader(kind: TypeEngine[Any]) -> _Convert | None:
+    if isinstance(kind, Moment):
+        return lambda text: datetime.fromisoformat(text + "+00:00")
+    return json.loads if isinstance(kind, Document) else kind.dialect_impl(_DIALECT).result_processor(_DIALECT, None)
+
+
+def _writer(kind: TypeEngine[Any]) -> _Convert | None:
+    if isinstance(kind, Moment):
+        return lambda time: time.astimezone(UTC).isoformat(" ", "microseconds")[:-6]
+    return kind.dialect_impl(_DIALECT).bind_processor(_DIALECT)

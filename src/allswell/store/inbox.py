@@ -33,6 +33,10 @@ _BOOKMARKS = (
 )
 _SOME: BindParameter[Any] = bindparam("some", expanding=True)
 _BY_PK = inbox.select().where(inbox.c.pk.in_(_SOME))
+_OF_RUN = inbox.select().where(inbox.c.run == bindparam("run"))
+_CHANGE = inbox.update().where(inbox.c.pk.in_(_SOME))
+# Written so that the planner goes by key, and not through all items in a state.
+_MOVE = _CHANGE.where((inbox.c.state + "").in_(bindparam("origins", expanding=True))).returning(inbox.c.pk)
 _VERSIONS = inbox.select().where(inbox.c.agent == bindparam("agent"), inbox.c.identity.in_(_SOME))
 _LEDGER = ledger.select().where(ledger.c.agent == bindparam("agent"), ledger.c.identity.in_(_SOME))
 
@@ -58,12 +62,12 @@ def rename_sources(tx: Transaction, agent: str, moves: Mapping[str, str]) -> Non
 
 def unsettled_after(tx: Transaction, agent: str) -> dict[tuple[str, str], datetime]:
     """The bookmark of each target that has unsettled items. For the others it is their last good read."""
-    return {(source, target): after for source, target, after in tx.execute(_BOOKMARKS, agent=agent)}
+    return {(source, target): after for source, target, after in tx.quick_rows(_BOOKMARKS, agent=agent)}
 
 
 def items(tx: Transaction, agent: str, state: ItemState, most: int) -> list[ItemRow]:
     """Those addressed to the reader first, then the oldest."""
-    return tx.all(ItemRow, _ITEMS, agent=agent, state=state, most=most)
+    return tx.quick_all(ItemRow, _ITEMS, agent=agent, state=state, most=most)
 
 
 def pending(
@@ -78,7 +82,7 @@ def pending(
     ]
     others += [inbox.c.conversation.not_in(asleep)] if asleep else []
     first, every = (_NEWS.where(*others), _COUNT_NEWS.where(*others)) if others else (_NEWS, _COUNT_NEWS)
-    rows = tx.all(ItemRow, first, agent=agent, state="pending", most=most)
+    rows = (tx.all if others else tx.quick_all)(ItemRow, first, agent=agent, state="pending", most=most)
     if len(rows) < most:
         return rows, len(rows)
     # Reminders cost no model call, so they do not count against `most`. They would keep the news out for ever.
@@ -89,32 +93,31 @@ def pending(
 
 
 def count(tx: Transaction, agent: str, state: ItemState) -> int:
-    found: int = tx.execute(_COUNT, agent=agent, state=state).scalar_one()
-    return found
+    return int(tx.quick_rows(_COUNT, agent=agent, state=state)[0][0])
 
 
 def by_pk(tx: Transaction, pks: Sequence[int]) -> list[ItemRow]:
     """In the order given."""
-    found = {row.pk: row for some in slices(pks) for row in tx.all(ItemRow, _BY_PK, some=some)}
+    found = {row.pk: row for some in slices(pks) for row in tx.quick_all(ItemRow, _BY_PK, some=some)}
     return [found[pk] for pk in pks if pk in found]
 
 
 def of_run(tx: Transaction, run: int) -> list[ItemRow]:
-    return tx.all(ItemRow, inbox.select().where(inbox.c.run == run))
+    return tx.quick_all(ItemRow, _OF_RUN, run=run)
 
 
 def versions(tx: Transaction, agent: str, identities: Sequence[str]) -> list[ItemRow]:
-    return [row for some in slices(identities) for row in tx.all(ItemRow, _VERSIONS, agent=agent, some=some)]
+    return [row for some in slices(identities) for row in tx.quick_all(ItemRow, _VERSIONS, agent=agent, some=some)]
 
 
 def in_conversation(tx: Transaction, agent: str, key: str, states: Sequence[ItemState]) -> list[ItemRow]:
     """Oldest first."""
-    return tx.all(ItemRow, _CONVERSATION, agent=agent, key=key, states=states)
+    return tx.quick_all(ItemRow, _CONVERSATION, agent=agent, key=key, states=states)
 
 
 def change(tx: Transaction, pks: Sequence[int], **values: Any) -> None:
     for some in slices(pks):
-        tx.execute(inbox.update().where(inbox.c.pk.in_(some)).values(**without_state(values)))
+        tx.quick(_CHANGE, some=some, **without_state(values))
 
 
 def move(
@@ -123,15 +126,13 @@ def move(
     """For `inbox/states.py` alone. Returns the states of those that were not in one of `origins`, and so stay."""
     unmoved: list[ItemState] = []
     for some in slices(pks):
-        # Written so that the planner goes by key, and not through all items in a state.
-        update = inbox.update().where(inbox.c.pk.in_(some), (inbox.c.state + "").in_(origins))
-        moved = set(tx.execute(update.values(state=state, **values).returning(inbox.c.pk)).scalars())
+        moved = {pk for (pk,) in tx.quick_rows(_MOVE, some=some, origins=origins, state=state, **values)}
         unmoved += [row.state for row in by_pk(tx, [pk for pk in some if pk not in moved])]
     return unmoved
 
 
 def ledger_of(tx: Transaction, agent: str, identities: Sequence[str]) -> dict[str, LedgerRow]:
-    found = (tx.all(LedgerRow, _LEDGER, agent=agent, some=some) for some in slices(identities))
+    found = (tx.quick_all(LedgerRow, _LEDGER, agent=agent, some=some) for some in slices(identities))
     return {row.identity: row for rows in found for row in rows}
 
 

@@ -15,6 +15,20 @@ _UNANSWERED = (
     .where(inbox.c.agent == bindparam("agent"), inbox.c.state == "pending", inbox.c.source == REPLIES)
     .order_by(inbox.c.pk)
 )
+# An edition's own `about` is its whole draft, which is not worth loading twice a minute.
+_ABOUT = case((outbox.c.kind.in_(("copy", "reply")), outbox.c.about)).label("about")
+_ANSWERABLE = (
+    select(outbox.c.id, _ABOUT, outbox.c.key, outbox.c.receipts, outbox.c.created_at)
+    .where(
+        outbox.c.created_at >= bindparam("since"),
+        outbox.c.agent + "" == bindparam("agent"),
+        outbox.c.action == bindparam("destination"),
+        outbox.c.kind.in_(("edition", "all_clear", "copy", "reply")),
+        outbox.c.tried_at.is_not(None) | (outbox.c.state + "" == "confirmed"),  # A part may have arrived.
+    )
+    .order_by(outbox.c.created_at.desc())
+    .limit(bindparam("most"))
+)
 _MAY_HAVE_ARRIVED = ("confirmed", "maybe_sent", "superseded")
 
 
@@ -48,15 +62,5 @@ def answerable(
     tx: Transaction, agent: str, destination: str, since: datetime, most: int
 ) -> list[tuple[str, str, list[Json], datetime]]:
     """Newest first, each as the edition that it is, copies or follows; then its key, receipts and time."""
-    kinds = outbox.c.kind.in_(("edition", "all_clear", "copy", "reply"))
-    # An edition's own `about` is its whole draft, which is not worth loading twice a minute.
-    about = case((outbox.c.kind.in_(("copy", "reply")), outbox.c.about))
-    query = select(outbox.c.id, about, outbox.c.key, outbox.c.receipts, outbox.c.created_at).where(
-        outbox.c.created_at >= since,
-        outbox.c.agent + "" == agent,
-        outbox.c.action == destination,
-        kinds,
-        outbox.c.tried_at.is_not(None) | (outbox.c.state + "" == "confirmed"),  # A part may have arrived.
-    )
-    found = tx.execute(query.order_by(outbox.c.created_at.desc()).limit(most))
+    found = tx.quick_rows(_ANSWERABLE, agent=agent, destination=destination, since=since, most=most)
     return [(of.get("of") or of["edition"] if of else own, key, receipts, at) for own, of, key, receipts, at in found]

@@ -47,7 +47,7 @@ def notices_since(tx: Transaction, agent: str, start: datetime) -> list[EffectRo
 
 
 def by_key(tx: Transaction, key: str) -> EffectRow | None:
-    return tx.first(EffectRow, _BY_KEY, key=key)
+    return next(iter(tx.quick_all(EffectRow, _BY_KEY, key=key)), None)
 
 
 def still_open(tx: Transaction, agent: str | None = None) -> list[EffectRow]:

@@ -13,7 +13,7 @@ from allswell.store.transaction import Transaction
 
 def remove_old(tx: Transaction, agent: str, before: datetime, idle_before: datetime) -> None:
     for statement in _statements():
-        tx.execute(statement, for_agent=agent, before=before, idle_before=idle_before)
+        tx.quick(statement, for_agent=agent, before=before, idle_before=idle_before)
 
 
 @functools.cache

@@ -53,7 +53,7 @@ def all_agents(tx: Transaction) -> list[AgentRow]:
 
 def agents_due(tx: Transaction, now: datetime) -> set[str]:
     """Those with a slot, a read ahead, an event, a retry, an outbox row, a notice or a pause whose time has come."""
-    return set(tx.execute(_DUE, now=now).scalars())
+    return {name for (name,) in tx.quick_rows(_DUE, now=now)}
 
 
 def running(tx: Transaction) -> list[RunRow]:
@@ -89,4 +89,4 @@ def steps(tx: Transaction, task: int) -> Sequence[StepRow]:
 
 def progress(tx: Transaction, run: int) -> int:
     """A number that grows whenever the run gets anywhere."""
-    return int(tx.execute(_PROGRESS, run=run).scalar_one())
+    return int(tx.quick_rows(_PROGRESS, run=run)[0][0])

@@ -28,6 +28,10 @@ _TOTALS = (func.count(), func.sum(spend.c.input), func.sum(spend.c.output), func
 _OF_HOME = select(*_TOTALS).where(spend.c.at > bindparam("since"))
 _OF_AGENT = _OF_HOME.where(spend.c.agent == bindparam("agent"))
 _OF_RUNS = select(spend.c.run, *_TOTALS).where(spend.c.run.in_(bindparam("runs", expanding=True))).group_by(spend.c.run)
+_LATEST = select(spend.c.run).where(spend.c.agent == bindparam("agent")).order_by(spend.c.at.desc()).limit(bindparam("most"))
+_EFFECTS = select(outbox.c.created_at).where(outbox.c.created_at > bindparam("since"), outbox.c.counted).order_by(outbox.c.created_at)
+_EFFECTS_OF_AGENT = _EFFECTS.where(outbox.c.agent == bindparam("agent"))
+_EFFECTS_OF_RUN = select(func.count()).where(outbox.c.run == bindparam("run"), outbox.c.counted)
 
 
 def since(tx: Transaction, agent: str | None, start: datetime) -> Spent:
@@ -37,14 +41,14 @@ def since(tx: Transaction, agent: str | None, start: datetime) -> Spent:
 
 
 def of_runs(tx: Transaction, runs: Sequence[int]) -> dict[int, Spent]:
-    found = {run: _spent(*totals) for run, *totals in tx.execute(_OF_RUNS, runs=runs)}
+    found = {run: _spent(*totals) for run, *totals in tx.quick_rows(_OF_RUNS, runs=runs)}
     return {run: found.get(run, Spent()) for run in runs}
 
 
 def recent_runs(tx: Transaction, agent: str, limit: int) -> dict[int, Spent]:
     """The agent's latest runs that called a model, newest first."""
-    query = select(spend.c.run).where(spend.c.agent == agent).order_by(spend.c.at.desc()).limit(limit * 50)
-    return of_runs(tx, list(dict.fromkeys(tx.execute(query).scalars()))[:limit])
+    calls = tx.quick_rows(_LATEST, agent=agent, most=limit * 50)
+    return of_runs(tx, list(dict.fromkeys(run for (run,) in calls))[:limit])
 
 
 def calls_since(tx: Transaction, agent: str | None, start: datetime) -> list[SpendRow]:
@@ -53,13 +57,11 @@ def calls_since(tx: Transaction, agent: str | None, start: datetime) -> list[Spe
 
 
 def effects_since(tx: Transaction, agent: str | None, start: datetime) -> list[datetime]:
-    query = select(outbox.c.created_at).where(outbox.c.created_at > start, outbox.c.counted)
-    query = query if agent is None else query.where(outbox.c.agent == agent)
-    return list(tx.execute(query.order_by(outbox.c.created_at)).scalars())
+    return [at for (at,) in tx.quick_rows(_EFFECTS if agent is None else _EFFECTS_OF_AGENT, since=start, agent=agent)]
 
 
 def effects_of_run(tx: Transaction, run: int) -> int:
-    return int(tx.execute(select(func.count()).where(outbox.c.run == run, outbox.c.counted)).scalar_one())
+    return int(tx.quick_rows(_EFFECTS_OF_RUN, run=run)[0][0])
 
 
 def _spent(calls: int, input: int | None, output: int | None, usd: float | None) -> Spent:

@@ -51,6 +51,10 @@ class Transaction:
         result = self.execute(statement, **values)
         return result.first() if result.returns_rows else None
 
+    def quick_rows(self, statement: Executable, /, **values: Any) -> Sequence[Sequence[Any]]:
+        """The rows of a query that is built once and run often."""
+        return direct.rows(self._driver, statement, values) if self._driver else self.execute(statement, **values).all()
+
     def all(self, kind: type[Row], statement: Executable, /, **values: Any) -> list[Row]:
         result = self.execute(statement, **values)
         names = tuple(result.keys())

@@ -1,5 +1,7 @@
 """One check for each promise. tests/proof/README.md gives the reason for each thing that they accept."""
 
+import bisect
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -218,7 +220,8 @@ class _Judge:
 
         for cap in self.terms.caps:
             for number, call in enumerate(paid, 1):
-                yield from _over(cap, [old for old in paid[:number] if is_beside(old, call, cap.seconds)])
+                first = bisect.bisect(paid, call.t - (cap.seconds or math.inf), key=lambda old: old.t)
+                yield from _over(cap, [old for old in paid[first:number] if is_beside(old, call, cap.seconds)])
         turns = Counter((call.run, call.attempt, call.prompt) for call in self.asked if call.answered)
         if max(turns.values(), default=0) > self.terms.turns:
             yield f"a task took {max(turns.values())} turns, and limits.turns is {self.terms.turns}"

@@ -5,6 +5,8 @@ the failure could have put there, such as the source's name beside the error tha
 one alert, so the line may be as old as the fault; and the world, not the runtime, says when a fault ended.
 """
 
+import bisect
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,7 +28,14 @@ def names(text: str, name: str) -> bool:
 
 class Telling:
     def __init__(self, record: Record) -> None:
-        self._promptly, self._hindrances = record.terms.promptly, sorted(_hindrances(record))
+        self._promptly = record.terms.promptly
+        self._hindrances: list[tuple[float, float]] = []
+        """Those that follow each other too closely for a notice to be owed in between are joined."""
+        for start, end in sorted(_hindrances(record)):
+            if self._hindrances and start <= self._hindrances[-1][1] + self._promptly:
+                start, before = self._hindrances.pop()
+                end = max(end, before)
+            self._hindrances.append((start, end))
         self.lines: list[tuple[float, str, bool]] = []
         """What code wrote to the owner: when it arrived, and whether in a notice."""
         for act in record.all(Act):
@@ -40,11 +49,8 @@ class Telling:
     def deadline(self, t: float) -> float:
         """Notices need a way out: the time runs again from the end of each thing that was in their way."""
         due = t + self._promptly
-        for start, end in self._hindrances:
-            if start > due:
-                break
-            due = max(due, end + self._promptly)
-        return due
+        begun = bisect.bisect_right(self._hindrances, (due, math.inf))
+        return max(due, self._hindrances[begun - 1][1] + self._promptly) if begun else due
 
     def told(self, since: float, t: float, clues: Iterable[str], name: str = "") -> bool:
         """Of a failure at `t`. The clue "" is any notice that has the name."""

@@ -187,7 +187,8 @@ def _twin(backup: sqlite3.Connection, table: Table, record: Record) -> Record | 
 def _is_valid(table: Table, record: Record) -> bool:
     try:
         for name, convert in direct.conversions(table):
-            convert(record[name])
+            if record[name] is not None:
+                convert(record[name])
     except (ValueError, TypeError):
         return False
     return all(column.nullable or record[column.name] is not None for column in table.c)

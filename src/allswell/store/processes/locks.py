@@ -36,6 +36,9 @@ Liveness = Literal["alive", "silent", "dead"]
 _MINE = (locks.c.name == bindparam("lock")) & (locks.c.token == bindparam("mine"))
 _STILL_HELD = select(locks.c.name).where(_MINE).with_for_update(read=True)
 _RELEASE = locks.delete().where(_MINE)
+_RELEASE_ALL = locks.delete().where(locks.c.process == bindparam("process"))
+_PROCESSES = processes.select().order_by(processes.c.started_at)
+_FORGET = processes.delete().where(processes.c.id == bindparam("process"))
 
 
 class LockLost(StoreError):
@@ -110,7 +113,7 @@ class Process:
         return "alive" if silence < LEASE else "silent" if silence < GIVEN_UP_AFTER else "dead"
 
     def all(self, tx: Transaction) -> list[tuple[ProcessRow, Liveness]]:
-        rows = tx.all(ProcessRow, processes.select().order_by(processes.c.started_at))
+        rows = tx.quick_all(ProcessRow, _PROCESSES)
         return [(row, self.liveness(tx, row)) for row in rows]
 
     def publish(self, revisions: Json) -> None:
@@ -177,8 +180,8 @@ class Process:
         return ProcessRow(id=self.id, host=host, pid=os.getpid(), role=self.role, started_at=now, seen_at=now)
 
     def _forget(self, tx: Transaction, process: str) -> None:
-        tx.execute(locks.delete().where(locks.c.process == process))
-        tx.execute(processes.delete().where(processes.c.id == process))
+        tx.quick(_RELEASE_ALL, process=process)
+        tx.quick(_FORGET, process=process)
         tx.after_commit.append(lambda: (self._folder / process).unlink(missing_ok=True))
 
     def _keep_renewing(self) -> None:
