@@ -1,12 +1,23 @@
 """The world's record as text, one line an event: for reading a failed seed, and for showing that a replay is exact."""
 
-from allswell.rehearsal.checker.record import Act, Asked, Composed, Decided, Doubted, Ended, Resolved, Seen, Tried
+from allswell.rehearsal.checker.record import (
+    Act,
+    Asked,
+    Composed,
+    Decided,
+    Doubted,
+    Ended,
+    Logged,
+    Resolved,
+    Seen,
+    Tried,
+)
 from allswell.rehearsal.world import World
 from allswell.text import one_line
 
 
 def story(world: World) -> list[str]:
-    events = (seen for seen in world.seen if not isinstance(seen, Composed | Doubted))
+    events = (seen for seen in world.seen if not isinstance(seen, Composed | Doubted | Logged))
     return [f"{world.date(seen.t):%a %d %H:%M:%S}  {type(seen).__name__:8} {one_line(_what(seen))}" for seen in events]
 
 

@@ -12,7 +12,7 @@ from allswell.alerts import notices
 from allswell.alerts.ping import ping
 from allswell.errors import UsageError, describe
 from allswell.redaction import redact
-from allswell.runtime.incidents import Incidents
+from allswell.runtime.incidents import Fault, Incidents
 from allswell.runtime.scope import Runtime
 from allswell.store import runs
 from allswell.store.rows import AgentRow, Topic
@@ -82,10 +82,12 @@ async def report(
 async def report_crash(runtime: Runtime, agent: AgentSpec, error: Exception) -> None:
     """For an error that no stage turned into an outcome. The next sound run closes its incident."""
     text = Words(agent.language, agent.zone)("run_failed", detail=describe(error).rstrip("."))
-    await _raise_alarm(runtime, agent, "run", "failed", text, "failed")
+    await _raise_alarm(runtime, agent, "run", "failed", Fault(text, causes=["error"]), "failed")
 
 
-async def _raise_alarm(runtime: Runtime, agent: AgentSpec, topic: Topic, which: str, text: str, for_ping: str) -> None:
+async def _raise_alarm(
+    runtime: Runtime, agent: AgentSpec, topic: Topic, which: str, text: str | Fault, for_ping: str
+) -> None:
     try:
         with runtime.database.write() as tx:
             Incidents(runtime, tx, agent.name).report(topic, which, text)

@@ -1,5 +1,6 @@
 """After a run: turns what is wrong into incidents, and closes those that are over."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from statistics import median
@@ -27,36 +28,37 @@ def the_run(
     trouble, words, agent = verdict.main_trouble, scope.words, scope.agent.name
     incidents = Incidents(scope.runtime, tx, agent)
     if trouble:
-        details = dict.fromkeys(each.detail for each in verdict.troubles if each.outcome == trouble.outcome)
+        alike = [each for each in verdict.troubles if each.outcome == trouble.outcome]
+        details = dict.fromkeys(each.detail for each in alike)
         text = words(f"run_{trouble.outcome}", detail="; ".join(list(details)[:3]).rstrip("."))
         goes_on = (retry_at or trouble.retry_at) if trouble.reason == "budget" else None
         # A time that near may be only the next look at a call in flight, and is no promise.
         if goes_on and goes_on > scope.now() + budget.SOON:
             text += " " + words("goes_on", time=goes_on)
         # A dead key is news, even to an owner who has heard that runs fail for a reason that may pass.
-        incidents.report("run", trouble.outcome, Fault(text, gravity=2 if trouble.reason == "account" else 1))
+        incidents.report("run", trouble.outcome, Fault(text, causes=[each.reason for each in reversed(alike)]))
     # Having nothing to do shows no recovery when the work that failed has been parked.
     elif proves_health and incidents.open_now("run") and (has_worked or not inbox.count(tx, agent, "parked")):
         incidents.match("run", {})
 
 
 def the_outbox(scope: Scope, tx: Transaction, incidents: Incidents, open_rows: Sequence[EffectRow]) -> None:
-    faults, words = {}, scope.words
+    faults, words, causes = {}, scope.words, defaultdict[str, list[str]](list)
     for row in open_rows:
         if row.kind == "notice":
             continue
         error = row.error.rstrip(".")
         if row.state == "maybe_sent":
             name = _which(tx, row)
-            faults[row.id] = Fault(
-                words("maybe_sent", name=name, id=row.id, error=error), words("cleared_up", name=name)
-            )
+            text = words("maybe_sent", name=name, id=row.id, error=error)
+            # A person who has resolved it must hear if it is in doubt once more.
+            cause = f"the send after {row.about.get('settled', {}).get('at', 'none')}"
+            faults[row.id] = Fault(text, words("cleared_up", name=name), [cause])
         elif row.attempts:
             text = words("undelivered", name=row.action, error=error)
             # If only a check has held it up so far, it is news when the destination turns it away too.
-            faults[f"to {row.action}"] = Fault(
-                text, words("reachable", name=row.action), gravity=2 if row.tried_at else 1
-            )
+            causes[row.action].append("turned away" if row.tried_at else error.partition(":")[0])
+            faults[f"to {row.action}"] = Fault(text, words("reachable", name=row.action), causes[row.action])
     incidents.match("outbox", faults)
 
 

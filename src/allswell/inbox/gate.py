@@ -105,9 +105,9 @@ def _faults(scope: Scope, coverage: Coverage) -> dict[str, Fault]:
     faults, words, now = {}, scope.words, scope.now()
     for read in coverage.reads:
         if problem := read.problem(words):
-            # Read in part, not read for now, or not read until the owner acts.
-            gravity = 2 if read.error and not read.error.passing else int(read.reading is None)
-            faults[read.key] = Fault(problem, words("readable", name=read.name), gravity, read.name)
+            is_lasting = read.error and not read.error.passing
+            cause = "account" if is_lasting else "outage" if read.reading is None else "in part"
+            faults[read.key] = Fault(problem, words("readable", name=read.name), [cause], read.name)
     for name, (last, span) in coverage.last_heard().items():
         if now - last >= span:
             faults[f"{name}:silent"] = Fault(

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 
 from allswell.agent.spec import AgentSpec
 from allswell.runtime.incidents import key_of
+from allswell.runtime.scope import Scope
 from allswell.store import inbox, incidents
 from allswell.store.rows import AgentRow, CursorRow
 from allswell.store.transaction import Transaction
@@ -14,6 +15,15 @@ from allswell.text import fingerprint
 
 def is_behind(agent: AgentSpec, state: AgentRow) -> bool:
     return not agent.source_hashes.items() <= (state.sources or {}).items()
+
+
+def catch_up(scope: Scope) -> None:
+    """Before any run reads. Not every way in enrols, and one would take a renamed source for a new one."""
+    with scope.database.read() as tx:
+        state = tx.get(AgentRow, scope.agent.name)
+    if state and is_behind(scope.agent, state):
+        with scope.lock.write() as tx:
+            follow(tx, scope.agent, tx.one(AgentRow, state.name, lock=True), only_to_move=True)
 
 
 def follow(tx: Transaction, agent: AgentSpec, state: AgentRow, only_to_move: bool = False) -> AgentRow:

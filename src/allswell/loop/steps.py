@@ -116,13 +116,16 @@ class Shortened:
     """Stands for those turns. Without one, only their results are masked."""
 
 
+Reason = Literal["finished", "waiting", "task", "outage", "account", "limit", "budget", "given_up", "crash"]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Stopped:
     kind: ClassVar[str] = "stop"
     outcome: Outcome
     detail: str = ""
     text: str = ""
-    reason: Literal["finished", "waiting", "task", "outage", "account", "limit", "budget", "given_up"] = "finished"
+    reason: Reason = "finished"
     """What going on would take. Only `task` counts against the task's items; `given_up` parks them at once."""
     retry_at: datetime | None = None
     fault: Literal["too_much", "unusable"] | None = None

@@ -18,7 +18,7 @@ async def deliver(work: Work, waited: Container[str]) -> None:
     scope, run = work.scope, work.run
     with scope.database.read() as tx:
         rows = [row for row in outbox.of_run(tx, run.pk) if row.next_at or row.state == "maybe_sent"]
-        rows = [row for row in rows if row.task is None or tx.one(TaskRow, row.task).closed]
+        rows = [row for row in rows if row.task is None or not work.mode.will_resume(tx, tx.one(TaskRow, row.task))]
     for stale in sorted(rows, key=lambda row: row.kind == "copy"):
         with scope.database.read() as tx:
             row = tx.one(EffectRow, stale.id)

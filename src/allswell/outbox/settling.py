@@ -66,7 +66,9 @@ def _tell(scope: Scope, tx: Transaction, row: EffectRow) -> None:
 
 def _lets_down_its_approver(row: EffectRow) -> bool:
     """Nothing else would say so: a task may end without a word of the tool, and a copy has no items to park."""
-    return row.decision is not None and (row.kind, row.state) in (("tool", "refused"), ("copy", "cancelled"))
+    endings = (("tool", "refused"), ("tool", "cancelled"), ("copy", "cancelled"))
+    was_promised = row.decision is not None or (row.notify and row.state == "refused")
+    return was_promised and (row.kind, row.state) in endings and not row.about.get("resolved")
 
 
 def _settle_edition(scope: Scope, tx: Transaction, row: EffectRow) -> None:

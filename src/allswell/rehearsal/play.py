@@ -10,6 +10,7 @@ from datetime import timedelta
 from unittest import mock
 
 from allswell.agent.spec import AgentSpec
+from allswell.alerts import broken
 from allswell.connectors.webhook.source import WebhookSource
 from allswell.errors import StoreError
 from allswell.owner import approvals
@@ -23,6 +24,7 @@ from allswell.rehearsal.scenario import DOZE, Scenario
 from allswell.rehearsal.stand_ins import item_of, with_other_keys, with_stand_ins
 from allswell.rehearsal.world import World, current
 from allswell.runs import replies, triggers
+from allswell.runs.overrun import Overrun
 from allswell.runtime.record import Run
 from allswell.store import inbox, runs
 from allswell.store.rows import REPLIES
@@ -147,7 +149,7 @@ class Simulation:
 
     def _hand_back(self, process: Process, done: Sequence[Run]) -> None:
         for run in done:
-            self.world.see(Ended(run.outcome, run.detail, run.slot, run=run.id))
+            self.world.see(Ended(run.outcome, run.detail, run.slot, run.trigger, run=run.id))
         if troubled := [run for run in done if not run.ok]:
             with process.database.read() as tx:
                 for action in approvals.in_doubt(tx, self.agent.name):
@@ -172,7 +174,7 @@ class Simulation:
         stirred, restless, endings = asyncio.Event(), 0, list[str]()
         self._stirred.append(stirred)
         while not self.world.restless:
-            done = await self._do(role, lambda process: triggers.advance(process, self.agent))
+            done = await self._do(role, self._advance)
             if done is None:
                 await self._back_off()
                 continue
@@ -190,6 +192,17 @@ class Simulation:
                 async with asyncio.timeout(wait or POLL):
                     await stirred.wait()
                     endings.clear()
+
+    async def _advance(self, process: Process) -> list[Run]:
+        try:
+            return await triggers.advance(process, self.agent)
+        except Overrun as error:
+            # Under a clock that has leapt, a run that began a moment ago seems to have held its lock for a year.
+            if not self.world.spells("clock"):
+                raise
+            await broken.report_crash(process, self.agent, error)
+            await asyncio.sleep(AFTER_FAILURE)
+            return []
 
     def _until_due(self, role: str) -> float:
         """A real runner asks every few seconds. This finds by halving the moment at which it would hear yes."""

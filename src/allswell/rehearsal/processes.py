@@ -15,7 +15,7 @@ from sqlalchemy import text
 
 from allswell import network
 from allswell.errors import StoreError
-from allswell.rehearsal.checker.record import Pinged
+from allswell.rehearsal.checker.record import Logged, Pinged
 from allswell.rehearsal.world import World, current
 from allswell.runtime.scope import Event, Runtime
 from allswell.store.database import Database
@@ -85,7 +85,9 @@ class Process(Runtime):
         current.reset(token)
 
     def _follow(self, event: Event) -> None:
-        """Only to know which run a bill or a read belongs to."""
+        """To know which run a bill or a read belongs to, and how one ended that is never handed back."""
+        if event.kind == "run" and event.data["outcome"] != "idle":
+            self.world.see(Logged(event.data["outcome"], event.data["detail"], run=event.run_id or ""))
         if event.kind == "run_started":
             self.run, self.attempt = event.run_id or "", self.attempt + 1
 

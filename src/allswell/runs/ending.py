@@ -130,7 +130,7 @@ def _follow_up(work: Work, tx: Transaction, verdict: Verdict, coverage: Coverage
         retries.plan_next(scope, tx, verdict, coverage)
     proves_health = coverage.outcome != "failed" if coverage else not agent.sources and verdict.outcome == "done"
     has_worked = not coverage or bool(coverage.pending)
-    watch.the_run(scope, tx, verdict, retry_at, proves_health, has_worked)
+    watch.the_run(scope, tx, verdict, retry_at, proves_health and not work.failed_tools, has_worked)
     return retry_at
 
 

@@ -13,6 +13,10 @@ GRACE = timedelta(minutes=10)
 """How late something may be before it counts as overdue. It allows for a `tick` every few minutes."""
 
 
+class Overrun(AllswellError):
+    pass
+
+
 def stuck_since(tx: Transaction, agent: AgentSpec, run: RunRow, now: datetime) -> datetime | None:
     # A run that waited or was retried has no record of when it went on, so this counts from its last sign of life.
     allowed = _allowed(agent) + (agent.retry_for if run.retries else timedelta())
@@ -31,7 +35,7 @@ def refuse_to_wait_longer(runtime: Runtime, agent: AgentSpec) -> None:
         is_old = bool(lock and lock.taken_at and now - lock.taken_at > _allowed(agent))
         is_stuck = is_old and all(stuck_since(tx, agent, run, now) for run in own)
     if holder and is_stuck:
-        raise AllswellError(
+        raise Overrun(
             f"process {holder.pid} on {holder.host} has held the agent far past its time limit, so nothing runs; "
             "stop that process"
         )

@@ -89,14 +89,25 @@ def _plan(scope: Scope, mode: Mode, tx: Transaction, run: RunRow, at_once: bool,
         run = tx.change(run, own_outcome="running", retry_at=None, retries=run.retries + 1, seconds=0)
     due = {row.task for row in rows if is_due(row, now, at_once)}
     waiting = [task for task in runs.tasks_of(tx, run.pk) if not task.closed and (interrupted or task.pk in due)]
-    run, tasks = mode.take_up(tx, run, waiting, due)
+    for task in (task for task in waiting if task.pk in due):
+        _mend_if_stranded(scope, mode, tx, run, task)
+    run, tasks = mode.take_up(tx, run, waiting)
     return run, Plan(run.own_outcome == "running", tasks, revisions=revisions)
+
+
+def _mend_if_stranded(scope: Scope, mode: Mode, tx: Transaction, run: RunRow, task: TaskRow) -> None:
+    """A task is resumed through the items that it holds, and this one, whose row is due, may hold none."""
+    if not mode.will_resume(tx, task):
+        settling.withdraw_unsent(scope, tx, task, "its item was changed, settled or parked meanwhile")
+    elif mode.most_items and run.own_outcome != "running":
+        # A crash came between the row and the hold, and the run then ended without the task.
+        states.task_waits(tx, [row for row in inbox.by_pk(tx, task.items) if row.state == "pending"])
 
 
 def _give_up(scope: Scope, mode: Mode, run: RunRow) -> Verdict:
     """Whatever kills the process may be in this run's items, so they take the blame."""
     detail = f"its process died {MOST_CRASHES} times in a row at the same point"
-    verdict = Verdict.stopped_by(Stopped(outcome="failed", detail=detail, reason="account"))
+    verdict = Verdict.stopped_by(Stopped(outcome="failed", detail=detail, reason="crash"))
 
     def commit(tx: Transaction) -> None:
         for task in runs.tasks_of(tx, run.pk):

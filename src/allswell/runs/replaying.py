@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 
 from allswell.agent.spec import AgentSpec
 from allswell.errors import UsageError
-from allswell.runs import slots
 from allswell.runs.stages import execute
 from allswell.runtime import record
 from allswell.runtime.record import Run
@@ -19,7 +18,6 @@ async def replay(runtime: Runtime, agent: AgentSpec, last: int) -> AsyncIterator
         sent = editions.last_regular(tx, agent.name, last)
     if not sent:
         raise UsageError(f"{agent.name} has sent no edition; try it with `allswell run --dry-run`")
-    slots.follow_renames(runtime, agent)
     for edition in reversed(sent):
         run = RunRow(
             id=runtime.new_id(),

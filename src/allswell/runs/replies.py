@@ -97,7 +97,8 @@ async def _listen(scope: Scope) -> None:
                 is_lasting = scope.now() - (cursor.good_at or cursor.first_at) >= TOLERATED and cursor.error
                 if is_lasting or not heard.passing:
                     text = scope.words("replies_unheard", name=name, why=scope.words.why(heard))
-                    faults[name] = Fault(text, scope.words("replies_heard", name=name), 1 if heard.passing else 2)
+                    cause = "outage" if heard.passing else "account"
+                    faults[name] = Fault(text, scope.words("replies_heard", name=name), [cause])
                 continue
             take(tx, agent.name, heard.replies, reader, name, scope.now())
             tx.change(cursor, cursor=heard.cursor, read_at=scope.now(), good_at=scope.now(), error=None)

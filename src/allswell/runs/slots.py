@@ -48,13 +48,6 @@ def enrol_all(runtime: Runtime, agents: Sequence[AgentSpec]) -> None:
                 _enrol(tx, agent, runtime.clock.now(), with_slots=True)
 
 
-def follow_renames(runtime: Runtime, agent: AgentSpec) -> None:
-    """For what reads sources without enrolling, and would take a renamed source for a new one."""
-    with runtime.database.write() as tx:
-        if state := tx.get(AgentRow, agent.name, lock=True):
-            renaming.follow(tx, agent, state, only_to_move=True)
-
-
 def take_due(scope: Scope, tx: Transaction, state: AgentRow, instead: str | None) -> RunRow | None:
     """A run for the latest slot that is due, into which missed ones merge. With `instead`, that is why none runs."""
     agent, now = scope.agent, scope.now()

@@ -2,6 +2,7 @@
 
 from allswell import modes
 from allswell.errors import StoreError
+from allswell.inbox import renaming
 from allswell.inbox.gate import gate
 from allswell.outbox import delivery
 from allswell.runs import ending, recovery, retries
@@ -20,6 +21,8 @@ async def execute(
     # Trigger: `run` is the row of a slot, an event or a person's request.
     # Load: `scope.agent` is the file as it is now.
     mode = modes.of(scope.agent, run)
+    if scope.agent.sources:
+        renaming.catch_up(scope)
 
     # Recover: what is left to do, if the run has been here before.
     work, plan = (

@@ -92,8 +92,6 @@ async def start(
     )
     alone = lock_of(wanted) == run_lock(agent.name, wanted.id)
     state = None if dry_run else slots.enrol(runtime, agent, with_slots=False)
-    if dry_run and agent.sources:
-        slots.follow_renames(runtime, agent)
     if state and replies.is_wanted(runtime, agent, state, before_a_run=True):
         await replies.attend(runtime, agent)
     for _ in range(_LOCK_TRIES):
@@ -121,7 +119,6 @@ async def start(
 
 async def carry_on(runtime: Runtime, agent: AgentSpec, decided: EffectRow) -> Run:
     """After a person's decision. If another process keeps the lock, the decision waits for the next tick."""
-    slots.follow_renames(runtime, agent)
     run = run_of(runtime, decided)
     for _ in range(_LOCK_TRIES // 10 if decided.run else 0):
         async with runtime.scope(agent, lock_of(run)) as scope:

@@ -1,7 +1,6 @@
 """Opening and closing incidents, so that a lasting fault is one alert and not one a run."""
 
-from collections.abc import Container, Mapping
-from dataclasses import replace
+from collections.abc import Container, Mapping, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -15,7 +14,8 @@ from allswell.text import cut, plain
 class Fault(NamedTuple):
     text: str
     recovery: str | None = None
-    gravity: int | None = None
+    causes: Sequence[str] = ()
+    """Each is one of a few kinds, such as `outage` or `account`. They are compared, never shown."""
     subject: str | None = None
 
 
@@ -60,12 +60,8 @@ class Incidents:
             fault = given if isinstance(given, Fault) else Fault(given)
             if (row := current.pop(key_of(topic, which), None)) is None:
                 self._open(topic, which, kind, fault)
-            elif row.gravity is not None and (fault.gravity or 0) > row.gravity:
-                self._tx.change(
-                    row, text=_tidy(fault.text), gravity=fault.gravity, told=0, due_at=self._now, notice=None
-                )
-            elif row.text != _tidy(fault.text):
-                self._tx.change(row, text=_tidy(fault.text))
+            else:
+                self._update(row, fault)
         for row in current.values() if close_others else ():
             self.close(row)
 
@@ -80,6 +76,14 @@ class Incidents:
         for row in incidents.about_effect(self._tx, effect):
             if row.closed_at is None:
                 self.close(row)
+
+    def _update(self, row: IncidentRow, fault: Fault) -> None:
+        text, earlier = _tidy(fault.text), [each for each in row.causes or () if each not in fault.causes]
+        causes = [*earlier, *dict.fromkeys(fault.causes)] or None
+        if row.causes and not set(fault.causes).issubset(row.causes):
+            self._tx.change(row, text=text, causes=causes, told=0, due_at=self._now, notice=None)
+        elif (text, causes) != (row.text, row.causes):
+            self._tx.change(row, text=text, causes=causes)
 
     def _open(
         self,
@@ -99,8 +103,11 @@ class Incidents:
             effect=effect,
             opened_at=now,
             due_at=now,
+            recovery=fault.recovery,
+            causes=list(dict.fromkeys(fault.causes)) or None,
+            subject=fault.subject,
         )
-        if self._tx.add_if_new(replace(row, recovery=fault.recovery, gravity=fault.gravity, subject=fault.subject)):
+        if self._tx.add_if_new(row):
             self._runtime.log(self._tx, self._agent, None, "incident", key=key, text=cut(row.text, 500))
 
 

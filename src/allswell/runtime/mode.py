@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from allswell.store import inbox
+from allswell.store.rows import UNSETTLED
 
 if TYPE_CHECKING:
     from allswell.agent.spec import AgentSpec
@@ -42,11 +43,15 @@ class Mode(ABC):
     async def work_on(self, work: Work, coverage: Coverage | None) -> Verdict:
         """An agent with sources has a `coverage`, with something pending."""
 
-    def take_up(
-        self, tx: Transaction, run: RunRow, tasks: Sequence[TaskRow], due: Collection[int | None]
-    ) -> tuple[RunRow, Sequence[TaskRow]]:
-        """Which of a run's open tasks go on. `due` has those with an outbox row whose time has come."""
+    def take_up(self, tx: Transaction, run: RunRow, tasks: Sequence[TaskRow]) -> tuple[RunRow, Sequence[TaskRow]]:
+        """Which of a run's open tasks go on."""
         return run, tasks
+
+    def will_resume(self, tx: Transaction, task: TaskRow) -> bool:
+        """If not, what it has left in the outbox is carried without it."""
+        if task.closed or not self.most_items:
+            return not task.closed
+        return any(row.state in UNSETTLED for row in inbox.by_pk(tx, task.items))
 
     async def go_on(self, work: Work, tasks: Sequence[TaskRow]) -> Verdict:
         """For tasks that were waiting when the rest of the run's work was finished."""

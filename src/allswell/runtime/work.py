@@ -24,6 +24,7 @@ class Work:
     """A person asked, so back-offs are skipped."""
     not_done: list[str] = field(default_factory=list)
     """In a dry run, the effects that there would have been."""
+    failed_tools: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -69,8 +70,8 @@ class Verdict:
         self.trouble(Stopped(outcome="partial", detail=detail, reason="task"))
 
     def note_failed_tools(self, history: History) -> None:
-        for name, error in history.failed_tools().items():
-            self.fell_short(f"the tool {name} failed: {error}")
+        for detail in tool_troubles(history):
+            self.fell_short(detail)
 
     def left_behind(self, count: int, why: str = "") -> None:
         detail = f"{count} more {'item waits' if count == 1 else 'items wait'} for a later run" + (why and f" ({why})")
@@ -80,3 +81,7 @@ class Verdict:
     def main_trouble(self) -> Stopped | None:
         outcome = worst(stopped.outcome for stopped in self.troubles) if self.troubles else None
         return next((stopped for stopped in self.troubles if stopped.outcome == outcome), None)
+
+
+def tool_troubles(history: History) -> list[str]:
+    return [f"the tool {name} failed: {error}" for name, error in history.failed_tools().items()]

@@ -25,7 +25,7 @@ _Parameter = tuple[str, Any, _Convert | None, bool]
 def run(driver: sqlite3.Connection, statement: ClauseElement, values: Mapping[str, Any]) -> sqlite3.Cursor:
     """Values are converted by their column's type. Results are not; for that there are `rows` and `records`."""
     sql, parameters = _compile(statement, tuple(values))
-    bound = []
+    bound: list[Any] = []
     for name, fixed, convert, is_list in parameters:
         value = values.get(name, fixed)
         if is_list:

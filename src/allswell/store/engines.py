@@ -67,7 +67,9 @@ def _sqlite(path: Path) -> Engine:
     def open_file() -> sqlite3.Connection:
         # mode=rw: a file that vanished must be an error, not a new empty database.
         uri = f"{path.as_uri()}?mode=rw"
-        return sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(
+            uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False, cached_statements=512
+        )
 
     engine = create_engine(URL.create("sqlite", database=str(path)), creator=open_file, hide_parameters=True)
 

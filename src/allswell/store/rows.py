@@ -326,8 +326,8 @@ class IncidentRow:
     topic: Topic | None = None
     recovery: str | None = None
     """What its recovery note says, if that is not the same for its whole topic."""
-    gravity: int | None = None
-    """The worst that it has been: 0 in part, 1 passing, 2 lasting. When that rises, the owner is told again."""
+    causes: list[str] | None = None
+    """Each that it has had, the latest last. A new one is told at once, and one that comes back is not."""
     subject: str | None = None
     """The name in its text. Those that differ only in this share a line."""
 

@@ -28,8 +28,14 @@ _TOTALS = (func.count(), func.sum(spend.c.input), func.sum(spend.c.output), func
 _OF_HOME = select(*_TOTALS).where(spend.c.at > bindparam("since"))
 _OF_AGENT = _OF_HOME.where(spend.c.agent == bindparam("agent"))
 _OF_RUNS = select(spend.c.run, *_TOTALS).where(spend.c.run.in_(bindparam("runs", expanding=True))).group_by(spend.c.run)
-_LATEST = select(spend.c.run).where(spend.c.agent == bindparam("agent")).order_by(spend.c.at.desc()).limit(bindparam("most"))
-_EFFECTS = select(outbox.c.created_at).where(outbox.c.created_at > bindparam("since"), outbox.c.counted).order_by(outbox.c.created_at)
+_LATEST = (
+    select(spend.c.run).where(spend.c.agent == bindparam("agent")).order_by(spend.c.at.desc()).limit(bindparam("most"))
+)
+_EFFECTS = (
+    select(outbox.c.created_at)
+    .where(outbox.c.created_at > bindparam("since"), outbox.c.counted)
+    .order_by(outbox.c.created_at)
+)
 _EFFECTS_OF_AGENT = _EFFECTS.where(outbox.c.agent == bindparam("agent"))
 _EFFECTS_OF_RUN = select(func.count()).where(outbox.c.run == bindparam("run"), outbox.c.counted)
 

@@ -60,7 +60,8 @@ def of_incidents(tx: Transaction, rows: Sequence[IncidentRow], spec: AgentSpec |
     for row in rows:
         if row.kind != "note" and row.topic not in ("file", "outbox"):
             concern = Concern(row.agent, "incident", row.text, since=row.opened_at, needs_person=row.kind == "fault")
-            yield _mendable(concern, spec, mending.part_of_incident(tx, row), lasting=row.gravity not in (0, 1))
+            lasting = not row.causes or row.causes[-1] == "account"
+            yield _mendable(concern, spec, mending.part_of_incident(tx, row), lasting)
 
 
 def of_effect(row: EffectRow, spec: AgentSpec | None, now: datetime, paused: bool) -> Concern | None:

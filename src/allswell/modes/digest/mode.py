@@ -1,6 +1,6 @@
 """The digest, as the stages of a run see it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from allswell.inbox import quieting, reminders, states
 from allswell.inbox.coverage import Coverage
@@ -36,16 +36,11 @@ class Digest(Mode):
         assert coverage
         return await work_on(work, coverage)
 
-    def take_up(
-        self, tx: Transaction, run: RunRow, tasks: Sequence[TaskRow], due: Collection[int | None]
-    ) -> tuple[RunRow, Sequence[TaskRow]]:
+    def take_up(self, tx: Transaction, run: RunRow, tasks: Sequence[TaskRow]) -> tuple[RunRow, Sequence[TaskRow]]:
         """A task goes on by doing the run's work again, in which its journal is picked up."""
         held = [row for task in tasks for row in inbox.by_pk(tx, task.items) if row.state == "held"]
         states.released(tx, held, task=None)
-        # A crash can leave a task with a row that is due but with no item held, and then nothing would send the row.
-        stranded = [task for task in tasks if task.pk in due]
-        waits = any(row.state == "pending" for task in stranded for row in inbox.by_pk(tx, task.items))
-        return tx.change(run, own_outcome="running") if held or waits else run, ()
+        return tx.change(run, own_outcome="running") if held else run, ()
 
     def queue_urgent(self, scope: Scope, tx: Transaction) -> RunRow | None:
         from allswell.modes.digest import urgent

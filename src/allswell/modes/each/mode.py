@@ -1,6 +1,6 @@
 """`each`, as the stages of a run see it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from allswell.agent.spec import AgentSpec
@@ -31,16 +31,10 @@ class Each(Mode):
             verdict.add("partial", f"parked {len(parked)} that may have been handled before the restore")
         return verdict
 
-    def take_up(
-        self, tx: Transaction, run: RunRow, tasks: Sequence[TaskRow], due: Collection[int | None]
-    ) -> tuple[RunRow, Sequence[TaskRow]]:
+    def take_up(self, tx: Transaction, run: RunRow, tasks: Sequence[TaskRow]) -> tuple[RunRow, Sequence[TaskRow]]:
         if run.outcome != "running":
             # Other items may have used the run's time up, and an approved draft must not wait for that.
             run = tx.change(run, seconds=0)
-        if run.own_outcome != "running":
-            # A crash can leave a task with a row but with its items pending, and the run may then end without it.
-            stranded = inbox.by_pk(tx, [pk for task in tasks if task.pk in due for pk in task.items])
-            states.task_waits(tx, [row for row in stranded if row.state == "pending"])
         return run, [task for task in tasks if any(row.state == "held" for row in inbox.by_pk(tx, task.items))]
 
     async def go_on(self, work: Work, tasks: Sequence[TaskRow]) -> Verdict:

@@ -157,6 +157,15 @@ class Ended(Seen):
     outcome: str
     detail: str
     slot: datetime | None
+    trigger: str
+
+
+@dataclass
+class Logged(Seen):
+    """A run's ending as the log has it, also if its process died before handing it back."""
+
+    outcome: str
+    detail: str
 
 
 @dataclass

@@ -12,7 +12,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from allswell.rehearsal.checker.facts import DAY, HOUR, MARK, marks_in
-from allswell.rehearsal.checker.record import Act, Asked, Composed, Doubted, Ended, Pinged, Read, Record, Struck, Tried
+from allswell.rehearsal.checker.record import (
+    Act,
+    Asked,
+    Composed,
+    Doubted,
+    Ended,
+    Logged,
+    Pinged,
+    Read,
+    Record,
+    Struck,
+    Tried,
+)
 
 FINE = ("running", "skipped", "done", "idle", "quiet", "awaiting_approval")
 # The others, from the least to the worst. A run shows only its worst.
@@ -92,11 +104,13 @@ Failures = Iterator[tuple[float, str]]
 
 
 def _false_comfort(record: Record) -> Failures:
-    failing: defaultdict[tuple[int, str], dict[str, Read]] = defaultdict(dict)
+    failing: defaultdict[str, dict[int, dict[str, Read]]] = defaultdict(dict)
     for seen in record.seen:
         if isinstance(seen, Read):
-            failing[seen.errand, seen.run][seen.source] = seen
-        for read in (read for read in failing.get((seen.errand, seen.run), {}).values() if read.failed):
+            for reads in failing[seen.run].values() if not seen.failed else ():
+                reads.pop(seen.source, None)  # Another runner may retry the run before the first hands it back.
+            failing[seen.run].setdefault(seen.errand, {})[seen.source] = seen
+        for read in (read for read in failing[seen.run].get(seen.errand, {}).values() if read.failed):
             if isinstance(seen, Composed) and seen.message.kind == "edition" and seen.attempt == read.attempt:
                 if not any(names(line, read.source) and read.error in line for line in seen.message.footer):
                     yield seen.t, f"an edition did not say that {read.source} could not be read"
@@ -125,23 +139,27 @@ def _sends(record: Record, telling: Telling) -> Failures:
     last = {tried.key: tried for tried in tries}
     outages: defaultdict[str, list[Tried]] = defaultdict(list)
     owed: dict[str, float] = {}
-    stopped = [each for each in record.all(Ended) if each.outcome in _TROUBLE[_TROUBLE.index("over_budget") :]]
-    for tried in (tried for tried in tries if tried.answer == "not_sent"):
-        # A place's outage lasts while anything that it turned away is still being tried.
+    for tried in tries:
         outage = outages[tried.place]
-        if outage and telling.deadline(max(last[each.key].t for each in outage)) + _BACK_OFF < tried.t:
+        if tried.answer != "not_sent":
+            if tried.answer == "confirmed" and not tried.message and tried.errand not in record.cut_short:
+                outage.clear()
+            continue
+        # A tool's outage lasts until a call works, and a place's while anything that it turned away is still tried.
+        if tried.message and outage and telling.deadline(max(last[e.key].t for e in outage)) + _BACK_OFF < tried.t:
             outage.clear()
         outage.append(tried)
         owed[tried.key], errors = outage[0].t, [each.error for each in (*outage, last[tried.key]) if each.error]
         went_after_all = last[tried.key].errand == tried.errand and last[tried.key].answer != "not_sent"
         name = "alerts" if (record.terms.mode, tried.kind) == ("each", "edition") else tried.place  # An all-clear.
-        # A tool's refusal goes to the model, which may find another way. It is a failure once the task has ended,
-        # unless the run is stopped for something worse, which must be told instead.
-        t = max([tried.t, *(call.t for call in record.all(Asked) if not tried.message and call.about in tried.text)])
-        is_eclipsed = not tried.message and any(each.run == tried.run and each.t >= t for each in stopped)
-        if not (
-            went_after_all or is_eclipsed or record.is_unclear(tried) or telling.told(outage[0].t, t, errors, name)
-        ):
+        # A tool's refusal goes to the model, which may find another way. It is a failure once the task has stopped.
+        t = (
+            tried.t
+            if tried.message
+            else next((e.t for e in record.all(Logged) if e.run == tried.run and e.t >= tried.t), tried.t)
+        )
+        went_after_all |= not tried.message and _worked_later(record, tried)
+        if not (went_after_all or record.is_unclear(tried) or telling.told(outage[0].t, t, errors, name)):
             yield tried.t, f"{tried.place} turned something away ({tried.error}), and nobody was told"
 
     def is_told(ended: Ended, place: str) -> bool:
@@ -160,6 +178,19 @@ def _sends(record: Record, telling: Telling) -> Failures:
             yield ended.t, f"a run ended undelivered ({ended.detail}), and nobody was told"
 
 
+def _worked_later(record: Record, refused: Tried) -> bool:
+    """In the same task, which shows that the model found a call that the tool takes."""
+    calls = record.all(Asked)
+
+    def task_of(tried: Tried) -> str | None:
+        return next((call.prompt for call in reversed(calls) if call.run == tried.run and call.t <= tried.t), None)
+
+    later = (each for each in record.all(Tried) if each.place == refused.place and each.t > refused.t)
+    return any(
+        each.answer == "confirmed" and each.run == refused.run and task_of(each) == task_of(refused) for each in later
+    )
+
+
 def _doubts(record: Record, telling: Telling) -> Failures:
     """Each is told once, by the id that resolves it, however many later runs name it again."""
     for doubt in {each.shown.id: each for each in reversed(record.all(Doubted))}.values():
@@ -176,23 +207,34 @@ def _began(record: Record, ended: Ended) -> float:
 def _outcomes(record: Record, telling: Telling) -> Failures:
     """Runs that fail alike are one fault, which lasts until a run has done new work and ended well."""
     endings, calls = record.all(Ended), record.all(Asked)
+    known: list[Ended | Logged] = [*endings, *record.all(Logged)]
     finished = {run for run, last in {e.run: e.outcome for e in endings}.items() if last in ("done", "quiet")}
-    fine = {(each.errand, each.run) for each in endings if each.outcome in FINE and each.run in finished}
+    fine = {(each.errand, each.run): each.t for each in endings if each.outcome in FINE and each.run in finished}
     # An answered question is not the work that failed, which may still not fit.
     work = [call for call in calls if not call.is_question]
-    recoveries = [call.t for call in work if call.turn == 0 and call.answered and (call.errand, call.run) in fine]
+    firsts = [call for call in work if call.turn == 0 and call.answered and (call.errand, call.run) in fine]
     for ended in (each for each in endings if each.outcome not in (*FINE, "undelivered", "maybe_sent")):
         # A run is handed back again whenever it goes on, with a failure that was told when it happened.
         began, due = _began(record, ended), telling.deadline(ended.t)
-        since = max((t for t in recoveries if t < began), default=0)
+        since = max((call.t for call in firsts if fine[call.errand, call.run] < began), default=0)
         as_bad = _TROUBLE[_TROUBLE.index(ended.outcome) :]
-        details = {each.detail for each in endings if each.outcome in as_bad and since <= each.t <= due}
+        details = {each.detail for each in known if each.outcome in as_bad and since <= each.t <= due}
         clues = _clues("; ".join(details), ended, [call for call in calls if since <= call.t <= due])
         # What an edition had to leave for later it only counts, in a line below the one that says what was read.
         footers = (a.message.footer for a in record.all(Act) if a.message and since <= a.t <= due)
         is_counted = ended.outcome == "partial" and any(len(footer) > 1 for footer in footers)
-        if not (is_counted or telling.told(since, ended.t, clues)):
+        if not (is_counted or _is_the_readers(record, ended) or telling.told(since, ended.t, clues)):
             yield ended.t, f"a run ended {ended.outcome} ({ended.detail}), and nobody was told"
+
+
+def _is_the_readers(record: Record, ended: Ended) -> bool:
+    """A reply's run owes its word to whoever asked. One that crashed is made again, and that one is judged."""
+    if ended.trigger != "reply":
+        return False
+    own = [seen for seen in record.seen if seen.run == ended.run]
+    if ended.outcome == "partial":
+        return any(isinstance(seen, Composed) and seen.message.footer for seen in own)
+    return ended.outcome == "failed" and not any(isinstance(seen, Act) or getattr(seen, "error", "") for seen in own)
 
 
 def _clues(details: str, ended: Ended, calls: Sequence[Asked]) -> list[str]:

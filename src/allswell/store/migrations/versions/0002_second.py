@@ -37,7 +37,7 @@ def _found_targets_and_reading_ahead() -> None:
 
 def _recovery_notes_and_held_locks() -> None:
     op.add_column("incidents", sa.Column("recovery", sa.Text()))
-    op.add_column("incidents", sa.Column("gravity", sa.BigInteger().with_variant(sa.Integer(), "sqlite")))
+    op.add_column("incidents", sa.Column("causes", sa.Text()))
     op.add_column("incidents", sa.Column("subject", sa.Text()))
     op.add_column("locks", sa.Column("taken_at", sa.DateTime(timezone=True)))
 
