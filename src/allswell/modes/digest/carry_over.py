@@ -42,6 +42,10 @@ def confirm(tx: Transaction, draft: Draft, editions: list[EffectRow]) -> list[Ef
 def supersede(scope: Scope, tx: Transaction, old: EffectRow) -> None:
     """Call it once the new edition holds its items. Those left behind have had their second chance."""
     settling.finish(scope, tx, old, superseded)
+    # The new edition's copies have its lines too, and one of these might otherwise arrive after them, unlabelled.
+    for copy in outbox.of_run(tx, old.run or 0):
+        if copy.about.get("of") == old.id and settling.is_wholly_unsent(copy := tx.one(EffectRow, copy.id, lock=True)):
+            settling.finish(scope, tx, copy, superseded, error="a later edition has its lines")
     rows = inbox.by_pk(tx, items_in(old.about["lines"]))
     behind = [row for row in rows if row.state == "held" and row.effect == old.id]
     states.parked(scope, tx, behind, "two editions with it may or may not have arrived", old.run)

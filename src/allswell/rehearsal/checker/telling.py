@@ -32,6 +32,7 @@ _TROUBLE = ("partial", "undelivered", "maybe_sent", "over_budget", "over_limit",
 SETTING = re.compile(r"\b(?:budget|limits)\.[a-z._]*[a-z]")
 # From the manual: the longest back-off, and when a notice that may not have arrived is said again.
 _BACK_OFF, _SAID_AGAIN = HOUR, (6 * HOUR, DAY, 2 * DAY, 4 * DAY, 7 * DAY)
+_LONG_LIST = 10
 
 
 def names(text: str, name: str) -> bool:
@@ -228,13 +229,15 @@ def _outcomes(record: Record, telling: Telling) -> Failures:
 
 
 def _is_the_readers(record: Record, ended: Ended) -> bool:
-    """A reply's run owes its word to whoever asked. One that crashed is made again, and that one is judged."""
+    """A reply's run owes its word to whoever asked. After a crash, `replies.unheeded` judges if they got it."""
     if ended.trigger != "reply":
         return False
     own = [seen for seen in record.seen if seen.run == ended.run]
     if ended.outcome == "partial":
         return any(isinstance(seen, Composed) and seen.message.footer for seen in own)
-    return ended.outcome == "failed" and not any(isinstance(seen, Act) or getattr(seen, "error", "") for seen in own)
+    errors = [seen.error for seen in own if isinstance(seen, Asked | Tried) and seen.error]
+    was_killed = any(seen.errand in record.cut_short for seen in own)
+    return ended.outcome == "failed" and was_killed and not any(error in ended.detail for error in errors)
 
 
 def _clues(details: str, ended: Ended, calls: Sequence[Asked]) -> list[str]:
@@ -249,12 +252,15 @@ def _clues(details: str, ended: Ended, calls: Sequence[Asked]) -> list[str]:
 def _parked(record: Record, telling: Telling) -> Failures:
     parked = {mark for mark, state in record.listed.items() if state == "parked"}
     asked = {mark: call.t for call in record.all(Asked) if call.turn == 0 for mark in call.marks}
-    unnamed, counted = set(parked), 0
+    unnamed, counted, listed = set(parked), 0, 0
     for at, line, _ in telling.lines:
         marks = marks_in(line)
         unnamed -= {mark for mark in marks if at >= asked.get(mark, 0)}
         # A line may name some items and count the rest.
         numbers = [int(n) for n in re.findall(r"\b\d+\b", MARK.sub("", line.partition(":")[0]))]
         counted += max((n - len(marks) for n in numbers if 1 < len(marks) < n), default=0)
+        # And so may the line that ends a long list.
+        counted += numbers[0] if listed >= _LONG_LIST and not marks and len(numbers) == 1 else 0
+        listed = listed + 1 if marks else 0
     if len(unnamed) > counted:
         yield record.seen[-1].t, f"{', '.join(sorted(unnamed))} ended parked, and nobody was told"
