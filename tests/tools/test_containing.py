@@ -183,17 +183,18 @@ async def test_an_import_that_would_end_the_process_is_a_mistake_in_that_file(tm
 
 
 @pytest.mark.slow
-def test_serve_tells_the_owner_and_exits_when_it_no_longer_ticks(home):
+@pytest.mark.parametrize("runner", [["serve", "--port", "0"], ["tick"]], ids=["serve", "tick"])
+def test_a_runner_tells_the_owner_and_exits_when_it_is_blocked(home, runner):
     (home / "a.md").write_text("---\nmodel: none\nsources: {n: {type: folder, path: n}}\ndeliver: {o: stdout}\n---\n")
     program = """
 import threading
 from allswell.cli import main
-from allswell.runners import embedded, watchdog
+from allswell.runners import roster, watchdog
 watchdog.STUCK_AFTER_SECONDS, watchdog._LOOK_EVERY = 0.2, 0.1
-embedded.Embedded.dispatch = lambda self: threading.Event().wait()
+roster.Roster.due = lambda self: threading.Event().wait()
 main()
 """
-    command = [sys.executable, "-c", program, "serve", "--port", "0"]
+    command = [sys.executable, "-c", program, *runner]
     first, second = (subprocess.run(command, capture_output=True, text=True, timeout=60) for _ in range(2))
     assert (first.returncode, second.returncode) == (1, 1)
     assert "is exiting (no tick for" in first.stdout + first.stderr

@@ -96,6 +96,7 @@ def _tick(option: Path | None, require_state: bool) -> Tick:
     from allswell.runners import tick
     from allswell.runners.roster import Roster
     from allswell.runners.stopping import allow_many_connections
+    from allswell.runners.watchdog import Watchdog
     from allswell.store.database import NoState
 
     allow_many_connections()
@@ -105,7 +106,8 @@ def _tick(option: Path | None, require_state: bool) -> Tick:
     stamp, began = lull.home_stamp(home.path), own_clock().now()
     try:
         with runtime_for(home, "tick", create=not (require_state or empty)) as runtime:
-            result = asyncio.run(tick.tick(Roster(runtime, home)))
+            roster = Roster(runtime, home)
+            result = asyncio.run(Watchdog(roster).over(tick.tick(roster)))
     except StoreError as error:
         if empty:
             raise empty from None

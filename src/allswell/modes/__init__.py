@@ -1,5 +1,6 @@
 """Turns pending items, or a prompt, into tasks and effects."""
 
+import functools
 import pkgutil
 
 from allswell.agent.spec import AgentSpec
@@ -12,6 +13,10 @@ _ASIDES = {"reply": "replies.mode:Replying", "replay": "digest.replay:Replay"}
 
 
 def of(agent: AgentSpec, run: RunRow | None = None) -> Mode:
-    name = (run and _ASIDES.get(run.trigger)) or _MODES[agent.mode]
+    return _named((run and _ASIDES.get(run.trigger)) or _MODES[agent.mode])
+
+
+@functools.cache
+def _named(name: str) -> Mode:
     mode: Mode = pkgutil.resolve_name(f"{__name__}.{name}")()
     return mode

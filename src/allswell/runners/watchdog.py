@@ -6,7 +6,8 @@ import faulthandler
 import logging
 import posix
 import threading
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
+from typing import TypeVar
 
 from allswell import containing
 from allswell.alerts import outage
@@ -15,6 +16,8 @@ from allswell.runners.roster import Roster
 
 STUCK_AFTER_SECONDS, MOST_HUNG_THREADS = 90, 500
 _LOOK_EVERY, _TIME_TO_TELL, _STDERR = 5, 90, 2
+
+T = TypeVar("T")
 
 logger = logging.getLogger("allswell")
 
@@ -36,6 +39,21 @@ class Watchdog:
         finally:
             self._ended.set()
             thread.join()
+
+    async def over(self, work: Awaitable[T]) -> T:
+        """For a single tick. A timer starts no other while one runs, so one that is blocked must end too."""
+
+        async def keep_feeding() -> None:
+            while True:
+                await asyncio.sleep(1)
+                self.feed()
+
+        feeding = asyncio.create_task(keep_feeding())
+        try:
+            with self.watching():
+                return await work
+        finally:
+            feeding.cancel()
 
     def _watch(self) -> None:
         """It counts its own looks, so the hours that a laptop slept are not among them."""

@@ -1,11 +1,13 @@
 """Under an agent's lock: which of its runs go on, and whether a new one begins."""
 
+from allswell.alerts import watch
 from allswell.alerts.ping import ping
 from allswell.modes import all_clear
 from allswell.runs import recovery, slots
 from allswell.runs.stages import execute
+from allswell.runtime.incidents import Incidents
 from allswell.runtime.scope import Scope, agent_lock, lock_of
-from allswell.store import runs
+from allswell.store import outbox, runs
 from allswell.store.rows import AgentRow, RunRow, Trigger
 
 
@@ -18,7 +20,7 @@ async def wake(scope: Scope, by_hand: RunRow | None = None) -> list[RunRow]:
         own = [run for run in runs.unfinished(tx, agent.name) if lock_of(run) == agent_lock(agent.name) and not paused]
     interrupted = next((run for run in own if run.outcome == run.own_outcome == "running"), None)
     retrying = [run for run in own if run.retry_at]
-    if own and state.next_slot and state.next_slot <= scope.now():
+    if has_new_slot := bool(own and state.next_slot and state.next_slot <= scope.now()):
         with scope.lock.write() as tx:
             all_clear.withdraw_stale(scope, tx, None)
     for run in own:
@@ -44,6 +46,10 @@ async def wake(scope: Scope, by_hand: RunRow | None = None) -> list[RunRow]:
     if chosen:
         await ping(agent, "start")
         done.append(await execute(scope, chosen, at_once=at_once, is_new=chosen is new))
+    elif has_new_slot:
+        # No run has ended since, so the owner would go on being reminded of an all-clear that no longer waits.
+        with scope.lock.write() as tx:
+            watch.the_outbox(scope, tx, Incidents(scope.runtime, tx, agent.name), outbox.still_open(tx, agent.name))
     return done
 
 

@@ -127,7 +127,7 @@ async def carry_on(runtime: Runtime, agent: AgentSpec, decided: EffectRow) -> Ru
                 break
         await runtime.clock.sleep(_LOCK_PAUSE)
     await notices.announce(runtime, agent, at_once=True)
-    return _public(runtime, [run])[0]
+    return _public(runtime, [run_of(runtime, decided) if decided.run else run])[0]
 
 
 def run_of(runtime: Runtime, row: EffectRow) -> RunRow:
@@ -201,7 +201,9 @@ def _public(runtime: Runtime, rows: Sequence[RunRow]) -> list[Run]:
     if not rows:
         return []
     with runtime.database.read() as tx:
-        return record.public(tx, [tx.get(RunRow, pk) or row for pk, row in {row.pk: row for row in rows}.items()])
+        pairs = [(row, tx.get(RunRow, pk)) for pk, row in {row.pk: row for row in rows}.items()]
+        # If another process is trying one again by now, this one's failure must not be handed back as `running`.
+        return record.public(tx, [now if now and now.outcome != "running" else row for row, now in pairs])
 
 
 def check_request(agent: AgentSpec, prompt: str | None, run_id: str | None, conversation: str | None = None) -> None:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 MOST_REMINDERS = 10_000
 
 _CURSORS = cursors.select().where(cursors.c.agent == bindparam("agent"))
+_KNOWN_AS = _CURSORS.with_only_columns(cursors.c.known_as).where(cursors.c.target == bindparam("target"))
 _IN_STATE = (inbox.c.agent == bindparam("agent")) & (inbox.c.state == bindparam("state"))
 _COUNT = select(func.count()).where(_IN_STATE)
 _ITEMS = inbox.select().where(_IN_STATE).order_by(inbox.c.to_me.desc(), inbox.c.at, inbox.c.pk).limit(bindparam("most"))
@@ -46,8 +47,7 @@ def cursors_of(tx: Transaction, agent: str) -> dict[tuple[str, str], CursorRow]:
 
 
 def former_names(tx: Transaction, agent: str, target: str) -> set[str]:
-    query = select(cursors.c.known_as).where(cursors.c.agent == agent, cursors.c.target == target)
-    return set(filter(None, tx.execute(query).scalars()))
+    return {name for (name,) in tx.quick_rows(_KNOWN_AS, agent=agent, target=target) if name}
 
 
 def rename_sources(tx: Transaction, agent: str, moves: Mapping[str, str]) -> None:

@@ -12,7 +12,7 @@ from starlette.responses import PlainTextResponse, Response
 from allswell.alerts import notices
 from allswell.errors import StoreError
 from allswell.loop import budget
-from allswell.runtime.scope import Event, Runtime
+from allswell.runtime.scope import Runtime
 from allswell.store import runs, totals
 from allswell.store.rows import FactRow
 from allswell.store.transaction import Transaction
@@ -21,12 +21,19 @@ from allswell.web.hooks import Agents
 
 
 class Metrics:
-    def __init__(self, runtime: Runtime, agents: Agents, access: Access, problem: Callable[[], str | None]) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        agents: Agents,
+        access: Access,
+        problem: Callable[[], str | None],
+        ended: Counter[tuple[str, str]],
+    ) -> None:
+        """`ended` counts this process's runs, by agent and outcome."""
         self._runtime, self._agents, self._access, self._problem = runtime, agents, access, problem
-        self._runs: Counter[tuple[str, str]] = Counter()
-        runtime.listeners.append(self._count)
+        self._runs = ended
 
-    async def answer(self, request: Request) -> Response:
+    def answer(self, request: Request) -> Response:
         if not self._access.allows(request):
             return PlainTextResponse("send ALLSWELL_TOKEN as a bearer token\n", 401, {"www-authenticate": "Bearer"})
         return Response(generate_latest(self), 200, {"cache-control": "no-store"}, CONTENT_TYPE_PLAIN_0_0_4)
@@ -38,10 +45,6 @@ class Metrics:
         except StoreError:
             stored = []  # An absent series is no claim, where a zero would be one.
         return [*self._of_process(database_is_up=bool(stored)), *stored]
-
-    def _count(self, event: Event) -> None:
-        if event.kind == "run" and event.task is None:
-            self._runs[event.agent, event.data["outcome"]] += 1
 
     def _of_process(self, database_is_up: bool) -> Iterator[Metric]:
         healthy = database_is_up and self._problem() is None
