@@ -7,7 +7,7 @@ from allswell.agent.spec import AgentSpec
 from allswell.errors import UsageError
 from allswell.owner import approvals
 from allswell.owner.approvals import PendingAction
-from allswell.rehearsal.checker.facts import INVENTED, marks_in
+from allswell.rehearsal.checker.facts import HOUR, INVENTED, marks_in
 from allswell.rehearsal.checker.record import Act, Decided, Resolved, Shown
 from allswell.rehearsal.processes import Process
 from allswell.rehearsal.world import World
@@ -17,6 +17,7 @@ from allswell.store.rows import EffectRow
 from allswell.text import Json, compact
 
 EDIT = "(checked by the owner)"
+TRIES_IN_A_ROW = 3
 
 
 def as_shown(action: PendingAction) -> Shown:
@@ -75,8 +76,11 @@ class Person:
         # Not sure that it took, they approve once more, which must be refused.
         return await approvals.approve(process, action.id, by="the owner", agent=self._agent())
 
-    def _resolve(self, process: Process, action: PendingAction) -> EffectRow:
+    def _resolve(self, process: Process, action: PendingAction) -> EffectRow | None:
         """They look at the other end, and say truthfully whether the part in doubt is there."""
+        lately = [each for each in self._world.all(Resolved) if each.t > self._world.t - 5 * HOUR]
+        if sum(each.shown.id == action.id for each in lately) >= TRIES_IN_A_ROW and not self._world.is_calm:
+            return None  # They leave it until they are reminded.
         with process.database.read() as tx:
             row = approvals.find(tx, action.id)
         key = row.key if row.kind == "tool" else f"{row.key}-{len(row.receipts) + 1}"

@@ -36,6 +36,9 @@ class _Mark:
     doubted_since: datetime | None = None
     shown: datetime | None = None
     """What a machine's clock that is behind showed at `at`."""
+    fell_from: datetime | None = None
+    fell_to: datetime | None = None
+    """A jump back by no more than `LEAP`, until the clock has made it up."""
 
     @classmethod
     def of(cls, fact: FactRow) -> Self:
@@ -100,6 +103,13 @@ def _mark(runtime: Runtime, tx: Transaction) -> None:
         if (jump := old.at - now) > TOLERANCE:
             ran = future.take_back(tx, now, drift=jump + TOLERANCE if jump <= LEAP else timedelta())
             _tell(runtime, tx, set(ran), "clock_jumped", jump, now)
+            if jump <= LEAP:
+                new = replace(new, fell_from=max(old.at, old.fell_from or now), fell_to=min(now, old.fell_to or now))
+        elif old.fell_from and old.fell_to and now < old.fell_from - TOLERANCE:
+            new = replace(new, fell_from=old.fell_from, fell_to=old.fell_to)
+        elif old.fell_from and old.fell_to and now - old.at > (fall := old.fell_from - old.fell_to) - 2 * TOLERANCE:
+            # It may have been the jump back that was wrong. Then what was spent is not as old as it now looks.
+            future.move_spend_on(tx, old.fell_to, fall, now)
     tx.change(fact, value=new.to_json())
 
 

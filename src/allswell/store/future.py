@@ -53,3 +53,10 @@ def take_back(tx: Transaction, now: datetime, drift: timedelta) -> list[str]:
     ):
         set_where(column > now, column, now)
     return sorted(tx.execute(select(runs.c.agent).where(runs.c.started_at > now).distinct()).scalars())
+
+
+def move_spend_on(tx: Transaction, since: datetime, by: timedelta, now: datetime) -> None:
+    """The calls and effects that count against a budget."""
+    for key, time, *more in ((spend.c.pk, spend.c.at), (outbox.c.id, outbox.c.created_at, outbox.c.counted)):
+        for which, at in tx.execute(select(key, time).where(time >= since, *more)).all():
+            tx.execute(time.table.update().where(key == which).values({time.name: min(at + by, now)}))

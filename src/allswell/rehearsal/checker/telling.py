@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from allswell.rehearsal.checker.facts import DAY, HOUR, MARK, marks_in
+from allswell.rehearsal.checker.facts import DAY, HOUR, MARK, MINUTE, marks_in
 from allswell.rehearsal.checker.record import (
     Act,
     Asked,
@@ -196,8 +196,11 @@ def _doubts(record: Record, telling: Telling) -> Failures:
     """Each is told once, by the id that resolves it, however many later runs name it again."""
     for doubt in {each.shown.id: each for each in reversed(record.all(Doubted))}.values():
         shown = doubt.shown
-        tries = (each.t for each in record.all(Tried) if each.place == shown.action and each.payload in shown.parts)
-        if not telling.told(next((t for t in tries if t < doubt.t), 0), doubt.t, [shown.id], shown.action):
+        tries = [each for each in record.all(Tried) if each.place == shown.action and each.payload in shown.parts]
+        # Another process was in the middle of resending it.
+        if any(each.answer == "confirmed" and abs(each.t - doubt.t) < MINUTE for each in tries):
+            continue
+        if not telling.told(next((e.t for e in tries if e.t < doubt.t), 0), doubt.t, [shown.id], shown.action):
             yield doubt.t, f"{shown.action} ({shown.id}) may or may not have gone through, and nobody was told"
 
 
@@ -260,7 +263,8 @@ def _parked(record: Record, telling: Telling) -> Failures:
         numbers = [int(n) for n in re.findall(r"\b\d+\b", MARK.sub("", line.partition(":")[0]))]
         counted += max((n - len(marks) for n in numbers if 1 < len(marks) < n), default=0)
         # And so may the line that ends a long list.
-        counted += numbers[0] if listed >= _LONG_LIST and not marks and len(numbers) == 1 else 0
+        if listed >= _LONG_LIST and not marks and len(rest := re.findall(r"\d+", line)) == 1:
+            counted += int(rest[0])
         listed = listed + 1 if marks else 0
     if len(unnamed) > counted:
         yield record.seen[-1].t, f"{', '.join(sorted(unnamed))} ended parked, and nobody was told"
