@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import logging
 import os
 import threading
 import time
@@ -83,10 +84,12 @@ def containing(*, exits: bool) -> Iterator[None]:
 
     if exits:
         os._exit = exit_
+    # Logging reports its own failure on standard error, and raises into the run if that has been closed.
+    log_raises, logging.raiseExceptions = logging.raiseExceptions, False
     try:
         yield
     finally:
-        _is_on, os._exit = was_on, real_exit
+        _is_on, os._exit, logging.raiseExceptions = was_on, real_exit, log_raises
 
 
 def hung_threads() -> int:

@@ -26,10 +26,19 @@ _MASK = re.compile(r"\[secret:[0-9a-f]{16}\]")
 _credentials: dict[str, str] = {}
 _variables: dict[str, str] = {}
 
+# A library may shorten a value, or change its case, before it quotes it in an error.
+_PIECE, _SHORTEST_KEY, _LONGEST_ERROR = 12, 20, 50_000
+_LONG_WORD = re.compile(rf"[!-~]{{{_PIECE},}}")
+_pieces: set[str] = set()
+
 
 def add_credential(value: str) -> None:
     """A token or password: removed from everything, items and tool results included."""
     _add(_credentials, value, _variables.get(value, "[secret]"))
+    # Only of what looks like a key: a URL or a phrase has words that an error may use too.
+    is_key = len(value) >= _SHORTEST_KEY and sum(map(str.isdigit, value)) >= 3 and not re.search(r"://|\s", value)
+    if is_key and value in _credentials:
+        _pieces.update(value[start : start + _PIECE].lower() for start in range(len(value) - _PIECE + 1))
 
 
 def add_variable(name: str, value: str) -> None:
@@ -44,7 +53,8 @@ def redact_credentials(text: str) -> str:
 
 def redact(text: str) -> str:
     """For errors, labels and logs."""
-    return _replace(_credentials, _replace(_variables, text))
+    text = _replace(_credentials, _replace(_variables, text))
+    return _LONG_WORD.sub(_without_pieces, text) if _pieces and len(text) <= _LONGEST_ERROR else text
 
 
 def mask(text: str) -> str:
@@ -104,6 +114,15 @@ def _replace(register: dict[str, str], text: str, show: Callable[[str], str] | N
     for value in sorted((value for value in tuple(register) if value in text), key=len, reverse=True):
         text = text.replace(value, show(value) if show else register[value])
     return text
+
+
+def _without_pieces(found: re.Match[str]) -> str:
+    word, lower, kept, end = found[0], found[0].lower(), "", 0
+    for start in range(len(word) - _PIECE + 1):
+        if lower[start : start + _PIECE] in _pieces:
+            kept += word[end:start] + "[secret]" if start >= end else ""
+            end = start + _PIECE
+    return kept + word[end:]
 
 
 def _mask_of(value: str) -> str:

@@ -21,11 +21,13 @@ from allswell.protocols.context import Context
 from allswell.protocols.destination import Line, Message, Parcel, Section
 from allswell.runtime.incidents import Incidents
 from allswell.runtime.scope import Runtime
+from allswell.store.database import Replaced
 from allswell.text import fingerprint, plain
 from allswell.wording import Words
 
 REMIND_EVERY, TRY_AGAIN_AFTER = timedelta(hours=6), timedelta(minutes=5)
 SECONDS, MOST_NAMED = 30, 5
+_REPLACED = "replaced-"
 
 Tell = Callable[[list[AgentSpec], Exception, Clock], Awaitable[None]]
 
@@ -65,7 +67,11 @@ def end(runtime: Runtime, agents: Iterable[AgentSpec]) -> list[AgentSpec]:
             if mark := marks.get(fingerprint(agent.name)):
                 words, since = Words(agent.language, agent.zone), _since(mark)
                 with runtime.database.write() as tx:
-                    Incidents(runtime, tx, agent.name).was("store", words("store_was_down"), since)
+                    incidents = Incidents(runtime, tx, agent.name)
+                    if _REPLACED in mark.suffix:
+                        incidents.note("loss", "state", words("store_was_replaced", since=since))
+                    else:
+                        incidents.was("store", words("store_was_down"), since)
                 mark.unlink(missing_ok=True)
                 ended.append(agent)
     return ended
@@ -85,8 +91,8 @@ def _since(mark: Path) -> datetime:
     return datetime.fromtimestamp(int(mark.suffix.rpartition("-")[2]), UTC)
 
 
-def _next_told(agent: AgentSpec, mark: Path | None, now: datetime, wait: timedelta) -> Path | None:
-    name = f"{fingerprint(agent.name)}.outage-{now.timestamp():.0f}"
+def _next_told(agent: AgentSpec, mark: Path | None, now: datetime, wait: timedelta, kind: str = "") -> Path | None:
+    name = f"{fingerprint(agent.name)}.outage-{kind}{now.timestamp():.0f}"
     for path in [mark] if mark else [folder / name for folder in _folders(agent.home)]:
         with contextlib.suppress(OSError):
             path.parent.mkdir(exist_ok=True, mode=0o700)
@@ -110,7 +116,7 @@ async def _tell_of_the_store(group: list[AgentSpec], error: Exception, clock: Cl
     words = Words(agent.language, agent.zone)
     text = words("store_down", error=describe(error).rstrip("."))
     text = words("reminder", text=text, since=_since(mark)) if mark else text
-    mark = _next_told(agent, mark, now, REMIND_EVERY)
+    mark = _next_told(agent, mark, now, REMIND_EVERY, _REPLACED if isinstance(error, Replaced) else "")
     if not await _send(group, text, clock):
         _next_told(agent, mark, now, TRY_AGAIN_AFTER)
 

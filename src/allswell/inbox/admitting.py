@@ -11,7 +11,7 @@ from allswell.errors import describe
 from allswell.inbox import quieting, states
 from allswell.inbox.items import stored
 from allswell.protocols.source import Item, Source, Unparsable
-from allswell.redaction import redact_credentials
+from allswell.redaction import redact
 from allswell.store import inbox
 from allswell.store.copies import unfinished
 from allswell.store.rows import CursorRow, ItemRow, LedgerRow
@@ -96,7 +96,7 @@ def _row(source: Source, cursor: CursorRow, found: Item | Unparsable, now: datet
             return states.matched_a_rule(new, f"rule {rule}") if rule else states.read(new)
     version, data = f"unparsable:{fingerprint(found.version)}", stored(Item(id=str(found.id)))
     new = row(version=version, conversation=identity, data=data, at=now, trouble="unparsable")
-    return states.unfit(new, shorten(plain(redact_credentials(found.reason)), 300))
+    return states.unfit(new, shorten(plain(redact(found.reason)), 300))
 
 
 def _came_after(row: ItemRow, moment: datetime) -> bool:

@@ -17,10 +17,8 @@ def is_behind(agent: AgentSpec, state: AgentRow) -> bool:
     return not agent.source_hashes.items() <= (state.sources or {}).items()
 
 
-def catch_up(scope: Scope) -> None:
+def catch_up(scope: Scope, state: AgentRow | None) -> None:
     """Before any run reads. Not every way in enrols, and one would take a renamed source for a new one."""
-    with scope.database.read() as tx:
-        state = tx.get(AgentRow, scope.agent.name)
     if state and is_behind(scope.agent, state):
         with scope.lock.write() as tx:
             follow(tx, scope.agent, tx.one(AgentRow, state.name, lock=True), only_to_move=True)

@@ -35,7 +35,9 @@ class JsonLines(logging.Formatter):
 @contextlib.contextmanager
 def json_logs() -> Iterator[None]:
     """Libraries are heard only from warnings up: below that they log each request's URL."""
-    handler, root, own = logging.StreamHandler(sys.stderr), logging.getLogger(), logging.getLogger("allswell")
+    # A stream of its own, since the owner's code may close the shared one.
+    stream = open(2, "w", closefd=False) if sys.stderr is sys.__stderr__ else sys.stderr  # noqa: SIM115
+    handler, root, own = logging.StreamHandler(stream), logging.getLogger(), logging.getLogger("allswell")
     handler.setFormatter(JsonLines())
     handler.addFilter(lambda record: record.levelno >= logging.WARNING or record.name.startswith("allswell"))
     level = own.level

@@ -1,10 +1,13 @@
 """Health means that the last tick finished, not that the process lives."""
 
+import operator
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from allswell.runtime.scope import Runtime
 from allswell.store.database import Replaced
 from allswell.store.rows import FactRow
+from allswell.store.totals import schema_and_last_rows
 from allswell.store.transaction import Transaction
 
 RECORD_EVERY, STALE_AFTER = timedelta(seconds=10), timedelta(seconds=90)
@@ -16,6 +19,16 @@ class Pulse:
         self._finished: datetime | None = None
         self._recorded: datetime | None = None
         self._failed, self._counted = False, 0
+        self._extent: Sequence[int] = ()
+
+    def check_for_a_restore(self) -> None:
+        """SQLite's own `.restore` keeps the file. It shows as a new schema version with fewer rows, at once."""
+        if not self._runtime.database.is_postgres:
+            with self._runtime.database.read() as tx:
+                before, now = self._extent, schema_and_last_rows(tx)
+            if before and now[0] != before[0] and any(map(operator.lt, now[1:], before[1:])):
+                raise Replaced(self._runtime.database.name)
+            self._extent = now
 
     def finished(self) -> None:
         """A tick has looked for what is due and handed it on. The write also proves that the database takes writes."""

@@ -76,6 +76,7 @@ class Resident:
 
     async def tick(self) -> None:
         try:
+            self.pulse.check_for_a_restore()
             await self.runner.dispatch()
             self.pulse.finished()
             self.watchdog.feed()

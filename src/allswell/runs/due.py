@@ -45,7 +45,8 @@ async def wake(scope: Scope, by_hand: RunRow | None = None) -> list[RunRow]:
     chosen = new or interrupted or next((run for run in retrying if run.retry_at and run.retry_at <= now), None)
     if chosen:
         await ping(agent, "start")
-        done.append(await execute(scope, chosen, at_once=at_once, is_new=chosen is new))
+        async with recovery.apart_from_other_suspects(scope, chosen):
+            done.append(await execute(scope, chosen, at_once=at_once, is_new=chosen is new))
     elif has_new_slot:
         # No run has ended since, so the owner would go on being reminded of an all-clear that no longer waits.
         with scope.lock.write() as tx:
@@ -58,4 +59,5 @@ async def go_on(scope: Scope, run: RunRow, at_once: bool, retry: bool = True) ->
         run = tx.one(RunRow, run.pk)
         if not recovery.can_go_on(tx, run, scope.now(), at_once, retry):
             return None
-    return await execute(scope, run, at_once=at_once, retry=retry)
+    async with recovery.apart_from_other_suspects(scope, run):
+        return await execute(scope, run, at_once=at_once, retry=retry)

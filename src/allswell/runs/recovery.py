@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -11,6 +11,7 @@ from allswell.inbox import states
 from allswell.loop.limits import Meter
 from allswell.loop.steps import Stopped
 from allswell.outbox import settling
+from allswell.runs import retries
 from allswell.runtime.mode import Mode
 from allswell.runtime.scope import Interrupted, Scope
 from allswell.runtime.work import Verdict, Work
@@ -62,6 +63,20 @@ def take_up(scope: Scope, mode: Mode, run: RunRow, at_once: bool, retry: bool) -
     return Work(scope, mode, run, meter, at_once), plan
 
 
+@contextlib.asynccontextmanager
+async def apart_from_other_suspects(scope: Scope, run: RunRow) -> AsyncIterator[None]:
+    """A crash takes all runs of the process with it. Those that it took twice go one at a time, so one is blamed."""
+    runtime, is_suspect = scope.runtime, run.outcome == "running" and run.crashes > 0
+    while is_suspect and runtime.tries_a_suspect:
+        runtime.at_safe_step()
+        await runtime.clock.sleep(1)
+    runtime.tries_a_suspect |= is_suspect
+    try:
+        yield
+    finally:
+        runtime.tries_a_suspect &= not is_suspect
+
+
 @contextlib.contextmanager
 def noting_a_stop(work: Work) -> Iterator[None]:
     """So that whoever takes the run up does not count a shutdown as a crash."""
@@ -84,7 +99,10 @@ def _plan(scope: Scope, mode: Mode, tx: Transaction, run: RunRow, at_once: bool,
     if interrupted and run.dry_run and not run.named:
         return run, Plan(given_up=Verdict("failed", ["interrupted; nobody is there to see the rest of a dry run"]))
     if crashes >= MOST_CRASHES:
-        return run, Plan(given_up=_give_up(scope, mode, run), revisions=revisions)
+        detail = f"its process died {MOST_CRASHES} times in a row at the same point"
+        return run, Plan(given_up=_give_up(scope, mode, run, detail), revisions=revisions)
+    if crashed and not progress and run.own_outcome == "running" and retries.has_crashed_lately(scope, tx, run):
+        return run, Plan(given_up=_give_up(scope, mode, run, "its process died again"), revisions=revisions)
     if retry and _retry_is_due(run, now, at_once):
         run = tx.change(run, own_outcome="running", retry_at=None, retries=run.retries + 1, seconds=0)
     due = {row.task for row in rows if is_due(row, now, at_once)}
@@ -104,9 +122,8 @@ def _mend_if_stranded(scope: Scope, mode: Mode, tx: Transaction, run: RunRow, ta
         states.task_waits(tx, [row for row in inbox.by_pk(tx, task.items) if row.state == "pending"])
 
 
-def _give_up(scope: Scope, mode: Mode, run: RunRow) -> Verdict:
+def _give_up(scope: Scope, mode: Mode, run: RunRow, detail: str) -> Verdict:
     """Whatever kills the process may be in this run's items, so they take the blame."""
-    detail = f"its process died {MOST_CRASHES} times in a row at the same point"
     verdict = Verdict.stopped_by(Stopped(outcome="failed", detail=detail, reason="crash"))
 
     def commit(tx: Transaction) -> None:

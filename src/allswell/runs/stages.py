@@ -8,7 +8,7 @@ from allswell.outbox import delivery
 from allswell.runs import ending, recovery, retries
 from allswell.runtime.scope import Scope
 from allswell.runtime.work import Verdict
-from allswell.store.rows import RunRow
+from allswell.store.rows import AgentRow, RunRow
 
 
 async def execute(
@@ -21,8 +21,8 @@ async def execute(
     # Trigger: `run` is the row of a slot, an event or a person's request.
     # Load: `scope.agent` is the file as it is now.
     mode = modes.of(scope.agent, run)
-    if scope.agent.sources:
-        renaming.catch_up(scope)
+    state = _stored(scope) if scope.agent.sources else None
+    renaming.catch_up(scope, state)
 
     # Recover: what is left to do, if the run has been here before.
     work, plan = (
@@ -33,7 +33,9 @@ async def execute(
     with recovery.noting_a_stop(work):
         verdict, coverage = plan.given_up, None
         try:
-            if plan.is_unworked:
+            if is_new and (rest := retries.resting(scope, state, run)):
+                verdict = rest
+            elif plan.is_unworked:
                 # Gate: plain code reads the sources into the inbox.
                 coverage = await gate(work) if scope.agent.sources and not mode.is_aside else None
                 # Loop: only if there is work, and the model is not being left alone.
@@ -56,3 +58,8 @@ async def execute(
 
         # Settle: each receipt has settled its items. The run's outcome follows from its work and its rows.
         return ending.settle(work, plan, coverage)
+
+
+def _stored(scope: Scope) -> AgentRow | None:
+    with scope.database.read() as tx:
+        return tx.get(AgentRow, scope.agent.name)

@@ -82,6 +82,8 @@ class Runtime:
         """Of the runs that are being streamed, by agent and id."""
         self.stopping = False
         """Set it to have every run stop at its next safe step."""
+        self.tries_a_suspect = False
+        """A run that has crashed twice is at work."""
         self.time_kept_at: datetime | None = None
         self._randomness = randomness or random.SystemRandom()
 

@@ -1,14 +1,20 @@
-"""Totals by agent, for metrics. Each reads only what is open or recent, however long the history."""
+"""Totals, for metrics and health. Each reads only what is open or recent, however long the history."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from allswell.store.rows import OPEN, UNSETTLED
 from allswell.store.tables import agents, inbox, incidents, outbox, spend
 from allswell.store.transaction import Transaction
 
 Counts = list[tuple[str, str, int]]
+
+_EXTENT = text(
+    "SELECT schema_version, (SELECT coalesce(max(pk), 0) FROM inbox), (SELECT coalesce(max(pk), 0) FROM events) "
+    "FROM pragma_schema_version"
+)
 
 
 def unsettled_items(tx: Transaction) -> Counts:
@@ -37,3 +43,8 @@ def spent_since(tx: Transaction, start: datetime) -> list[tuple[str, int, float 
     # The concatenation keeps the planner on the index of time.
     agent = (spend.c.agent + "").label("name")
     return list(tx.execute(select(agent, *totals).where(spend.c.at > start).group_by(agent)))
+
+
+def schema_and_last_rows(tx: Transaction) -> Sequence[int]:
+    """SQLite only."""
+    return tx.quick(_EXTENT) or ()

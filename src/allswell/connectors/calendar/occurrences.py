@@ -16,6 +16,7 @@ from allswell.text import fingerprint, shorten
 MAX_OCCURRENCES = 20_000
 
 _DAY = timedelta(days=1)
+_ONE_TIME = re.compile(r"\d{8}(T\d{6}Z?)?")
 # Outlook leaves a cancelled meeting confirmed, and changes its title.
 _CALLED_OFF = re.compile(r"cancell?ed(?: event)?: ", re.IGNORECASE)
 
@@ -109,8 +110,11 @@ class Calendar:
                 entry = entries[int(component["X-ENTRY"])]
                 name = fingerprint([uid, entry.text("SUMMARY") or None])[:16] if len(originals) > 1 else uid
                 is_series |= entry.repeats
+                span = (start - _reach([component, *changes]), end + _shift(changes))
+                slots = [times.instant(change["RECURRENCE-ID"].dt, self._zone) for change in changes]
+                self._add_dates(entry, component, [span, *zip(slots, slots, strict=True)])
                 if repeats:
-                    self._spell_out(entry, component, start - _reach([component, *changes]), end + _shift(changes))
+                    self._spell_out(entry, component, *span)
                 for change in (each for each in changes if "RRULE" in each):  # Stale, unless the series has its slot.
                     replaced = times.instant(change["RECURRENCE-ID"].dt, self._zone)
                     self._spell_out(entry, component, replaced, replaced)
@@ -130,12 +134,8 @@ class Calendar:
         if entry.get("SEQUENCE").isdigit():
             component["SEQUENCE"] = int(entry.get("SEQUENCE"))
         for name, parameters, value in entry.lines:
-            if name in TIMES and value and (name.endswith("DATE") or name not in component):
-                try:
-                    for written in filter(None, value.upper().rstrip(";").split(",")):
-                        component.add(name, self._time(entry, name, parameters, written))
-                except ValueError as error:
-                    raise ValueError(f"{name}: {error}") from None
+            if name in TIMES and not name.endswith("DATE") and name not in component:
+                self._add(entry, component, name, parameters, _values(value))
         if extent := entry.parameter("RECURRENCE-ID", "RANGE"):
             component["RECURRENCE-ID"].params["RANGE"] = extent.upper()
         if entry.get("RRULE") and "RECURRENCE-ID" in component:
@@ -157,6 +157,24 @@ class Calendar:
                 end = times.instant(component["DTEND"].dt, zone).astimezone(zone).replace(tzinfo=None)
                 component["DTEND"] = icalendar.vDDDTypes(max(end, start.dt))
         return component
+
+    def _add_dates(self, entry: Entry, component: Any, spans: Sequence[tuple[datetime, datetime]]) -> None:
+        """Only those near the spans: a series gathers exceptions for as long as it lives."""
+        near = [(f"{start - 2 * _DAY:%Y%m%d}", f"{end + 2 * _DAY:%Y%m%d}") for start, end in spans]
+
+        def matters(written: str) -> bool:
+            return not _ONE_TIME.fullmatch(written) or any(first <= written[:8] <= last for first, last in near)
+
+        for name, parameters, value in entry.lines:
+            if name in TIMES and name.endswith("DATE"):
+                self._add(entry, component, name, parameters, filter(matters, _values(value)))
+
+    def _add(self, entry: Entry, component: Any, name: str, parameters: str, values: Iterable[str]) -> None:
+        try:
+            for written in values:
+                component.add(name, self._time(entry, name, parameters, written))
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
 
     def _time(self, entry: Entry, name: str, parameters: str, written: str) -> Any:
         from icalendar import vDuration
@@ -238,6 +256,10 @@ class Calendar:
             and self._me & {value.lower().removeprefix("mailto:"), parameter(parameters, "EMAIL").lower()}
             for name, parameters, value in entry.lines
         )
+
+
+def _values(written: str) -> list[str]:
+    return [each for each in written.upper().rstrip(";").split(",") if each]
 
 
 def _has_time(entry: Entry) -> bool:

@@ -24,6 +24,8 @@ from allswell.protocols.source import Item, Reading, Source
 from allswell.text import Json
 from allswell.threads import in_thread
 
+_DAYS = timedelta(days=2)
+
 
 def _webcal(value: object) -> object:
     return re.sub(r"(?i)^webcals?://", "https://", value) if isinstance(value, str) else value
@@ -105,13 +107,28 @@ class CalendarSource(Source):
         items = [
             changes.with_note(view.item(each, standing), notes.get(each.id, {})) for each in filter(is_due, standing)
         ]
+        misled = self._misled_at(cursor, now)
         return Reading(
-            [*broken, *filter(None, items), *called_off],
+            [*broken, *(self._anew(item, misled) for item in items if item), *called_off],
             # Reads overlap, for the deadline that is published only after it has passed.
-            {"from": max(start, now - self.lookback).isoformat(), "read": now.isoformat(), "told": notes},
+            {"from": max(start, now - self.lookback).isoformat(), "read": now.isoformat(), "told": notes}
+            | ({"misled": misled.isoformat()} if misled else {}),
             warnings=["the calendar is not UTF-8, so some letters are lost; save it as UTF-8"]
             * calendar.document.garbled,
         )
+
+    def _misled_at(self, cursor: Json, now: datetime) -> datetime | None:
+        """The time that a clock which was far ahead showed, until that time is long past."""
+        if "read" in cursor and _time(cursor["read"]) > now + self.ahead + _DAYS:
+            return _time(cursor["read"])
+        misled = _time(cursor["misled"]) if "misled" in cursor else None
+        return misled if misled and now < misled + self.ahead + self.lookback + 2 * _DAYS else None
+
+    def _anew(self, item: Item, misled: datetime | None) -> Item:
+        """What was announced under that clock must be announced again when it really comes up."""
+        if misled and misled - _DAYS <= _time(item.ref["due"]) <= misled + self.ahead + _DAYS:
+            return replace(item, version=f"{item.version} after {misled:%Y-%m-%d}")
+        return item
 
     def _where_it_stopped(self, cursor: Json, since: datetime, now: datetime) -> tuple[datetime, datetime]:
         """The start of the window, and the time of the last read."""

@@ -145,7 +145,8 @@ class CommandSource(RecordSource):
         if self.pattern is None:
             return lines
         pattern = re.compile(self.pattern)
-        records = [found.groupdict() for line in lines if (found := pattern.search(line, 0, MAX_LINE))]
+        starts = (line[: redaction.safe_end(line, MAX_LINE)] if len(line) > MAX_LINE else line for line in lines)
+        records = [found.groupdict() for start in starts if (found := pattern.search(start))]
         if lines and not records:
             raise Unreadable(f"no line matches pattern; the last is: {shorten(lines[-1], 120)}", "bad_reply")
         return records
