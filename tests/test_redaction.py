@@ -11,6 +11,7 @@ KEY = "zq7-Xw2Lk9Vb4Nm1Rt6Yp3"
 def register(monkeypatch):
     monkeypatch.setattr(redaction, "_credentials", {})
     monkeypatch.setattr(redaction, "_variables", {})
+    monkeypatch.setattr(redaction, "_pieces", set())
     redaction.add_credential(KEY)
 
 
@@ -48,3 +49,14 @@ def test_what_is_compared_is_masked_and_comes_back_whole():
     masked = in_strings(ref, mask)
     assert KEY not in str(masked)
     assert in_strings(masked, unmask) == ref
+
+
+def test_an_error_shows_no_long_piece_of_a_key_that_a_library_has_shortened():
+    error = f"input_value='{KEY[:15]}...{KEY[-13:].upper()}', not a number"
+    assert redact(error) == "input_value='[secret]...[secret]', not a number"
+
+
+def test_the_pieces_of_a_secret_url_or_phrase_are_ordinary_words():
+    redaction.add_credential("https://hooks.example.com/services/T123/B456")
+    redaction.add_credential("correct-horse-battery-staple")
+    assert redact(text := "hooks.example.com wants a correct-horse-battery") == text

@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from allswell.connectors.calendar import CalendarSource, rules
+from allswell.connectors.calendar import CalendarSource, rules, times
 from allswell.errors import Unreadable
 from allswell.protocols.source import Item, Unparsable
 from allswell.testing.server import HttpReply, HttpServer
@@ -321,6 +322,21 @@ def test_skipping_ahead_gives_the_repeats_that_walking_would(frequency, interval
 async def test_a_frequent_event_may_be_of_any_age(calendar, rule, count):
     calendar.write(event("Oven", "DTSTART:19700101T000000Z", f"RRULE:FREQ={rule}"))
     assert len((await calendar.read()).items) == count
+
+
+async def test_a_deadline_that_was_announced_a_year_early_is_announced_again_in_time(calendar):
+    calendar.write(todo("Domain", "DUE:20280104T120000Z"))
+    soon = ["due_soon Domain (2028-01-04 13:00)"]
+    assert [await calendar.news(days=days) for days in (0, 365, -365, 1, 364, 0)] == [[], soon, [], [], soon, []]
+
+
+async def test_only_the_exceptions_near_the_window_are_parsed(calendar, monkeypatch):
+    old = (datetime(2020, 1, 1, 10, tzinfo=UTC) + timedelta(days=day) for day in range(2000))
+    left_out = [*(f"EXDATE:{day:%Y%m%dT%H%M%SZ}" for day in old), "EXDATE:20270104T100000Z"]
+    calendar.write(event("Call", "DTSTART:20200101T100000Z", "RRULE:FREQ=DAILY", *left_out))
+    monkeypatch.setattr(times, "parse", parse := mock.Mock(wraps=times.parse))
+    assert await calendar.news() == ["overdue Call (2027-01-03 11:00)"]
+    assert parse.call_count < 20
 
 
 async def test_a_clock_that_was_a_year_ahead_hides_nothing(calendar, clock):

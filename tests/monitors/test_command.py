@@ -96,6 +96,13 @@ async def test_output_becomes_records(watch, tmp_path, keys, content):
     assert await watched.read() == []
 
 
+async def test_a_pattern_sees_no_half_of_a_key_at_the_end_of_a_long_line(watch, tmp_path):
+    redaction.add_credential(key := "sk-Zq7Xw2Lk9Vb4Nm1Rt6Yp3Hs8Df5Gj0CaQe")
+    (tmp_path / "out").write_text("p" * 1970 + f" is {key}")
+    [item] = await watch("command", run="cat out", output="lines", pattern="p+ (?P<title>.*)").read()
+    assert item.title.strip() == "is"
+
+
 async def test_another_exit_code_can_be_fine(watch):
     assert await watch("command", run=[False], exit_codes=[0, 1]).read() == []
 

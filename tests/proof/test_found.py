@@ -4,11 +4,12 @@ from datetime import timedelta
 
 import pytest
 
-from allswell.rehearsal.checker.facts import HOUR, Post, Spell
-from allswell.rehearsal.checker.record import Act, Decided, Ended
+from allswell.agent.permissions import RISK
+from allswell.rehearsal.checker.facts import DAY, HOUR, MINUTE, Post, Spell
+from allswell.rehearsal.checker.record import Act, Decided, Ended, Tried
 from allswell.rehearsal.play import Simulation
 from allswell.rehearsal.scenario import Scenario
-from support.storms import ASKS, FEED, LOOKS_UP, MORNINGS, START, agent_with, storm, tool
+from support.storms import ASKS, FEED, LOOKS_UP, MORNINGS, RESENDS, START, agent_with, storm, tool
 from support.story import story
 
 
@@ -127,3 +128,74 @@ def test_a_decision_just_after_a_rename_repeats_nothing_and_a_digests_stranded_c
 @pytest.mark.slow
 def test_a_call_that_is_ready_does_not_wait_for_the_models_budget(disk):
     assert Simulation(storm(6000125), disk).play().breaches == []
+
+
+@pytest.fixture
+def notices(disk):
+    """What the owner is told in a scenario that keeps the promises, with the time of each."""
+
+    def play(agent, *spells, posts=(), storm=6 * HOUR, **more):
+        start = START + timedelta(minutes=31)
+        played = Simulation(Scenario(agent=agent, start=start, storm=storm, posts=posts, spells=spells, **more), disk)
+        assert played.play().breaches == []
+        play.world = played.world
+        return [(act.t, act.text) for act in played.world.all(Act) if act.kind == "notice"]
+
+    return play
+
+
+def desk(**keys):
+    return agent_with("desk", **{**MORNINGS, "sources": {"eng": FEED}, "alerts": LOOKS_UP, "accept_risk": RISK} | keys)
+
+
+ONE_POST = [Post(0, "eng", 1)]
+
+
+def test_runs_that_go_on_failing_for_another_cause_are_news(notices):
+    spells = Spell("process", "before model", 0, HOUR, 3), Spell("model", "down", HOUR, 30 * HOUR)
+    told = notices(desk(sources={}, deliver={"me": ASKS}), *spells, storm=30 * HOUR)
+    assert "died 3 times" in told[0][1]
+    assert DAY - HOUR < next(t for t, text in told if "no connection" in text) < DAY + MINUTE
+
+
+def test_a_call_that_is_in_doubt_again_after_a_person_resolved_it_is_told_again(notices):
+    agent = desk(mode="each", tools=[tool("refund", "write", approval="auto")])
+    told = notices(agent, Spell("tool refund", "request_lost", 0, HOUR, 2), posts=ONE_POST, person_takes=MINUTE)
+    assert [t < 10 * MINUTE for t, text in told if "allswell resolve" in text] == [True, True]
+
+
+def test_a_tool_that_fails_is_told_although_its_task_never_ends(notices):
+    asks = ASKS | {"approval": {"level": "ask", "expires": "1h"}}
+    agent = desk(mode="each", tools=[tool("refund", "write", approval="auto")], deliver={"me": asks})
+    [(_, first), *_] = notices(agent, Spell("tool refund", "down", 0, HOUR, 1), posts=ONE_POST, choices=["ignore"])
+    assert "the tool refund failed: HTTP 503" in first
+
+
+def test_a_digests_call_ends_although_its_item_has_been_replaced(notices):
+    agent = desk(tools=[tool("ticket", "write", approval="auto")], deliver={"me": LOOKS_UP})
+    spells = Spell("tool ticket", "request_lost", 0, MINUTE, 1), Spell("tool ticket", "reply_lost", HOUR, 2 * HOUR, 1)
+    notices(agent, *spells, posts=[*ONE_POST, Post(HOUR / 2, "eng", 1, version=2)], person_takes=HOUR)
+    assert not any("saved but not sent" in each.detail for each in notices.world.all(Ended))
+
+
+def test_a_copy_that_still_waits_does_not_arrive_after_the_copy_that_repeats_it(notices):
+    keys = {"schedule": None, "sources": {"hook": {"type": "webhook", "secret": "a-secret-of-this-test-alone"}}}
+    agent = desk(**keys, deliver={"me": ASKS, "team": LOOKS_UP | {"approval": "ask"}})
+    posts, lost = [Post(0, "hook", 1), Post(10 * MINUTE, "hook", 2)], Spell("destination me", "reply_lost", 0, 60, 1)
+    notices(agent, lost, posts=posts, person_takes=HOUR, choices=["ignore", "approve"])
+    assert [act.marks for act in notices.world.all(Act) if act.place == "team"] == [["OPS-2", "OPS-1"]]
+
+
+def test_a_failed_run_is_not_handed_back_as_running_when_another_runner_retries_it(notices):
+    spells = Spell("source eng", "hangs", 0, HOUR), Spell("destination alerts", "hangs", 0, HOUR, 1)
+    wakes_both = Spell("clock", "wrong", 6 * MINUTE, 7 * MINUTE, seconds=1)
+    notices(desk(deliver={"me": ASKS}, alerts=RESENDS), *spells, wakes_both, runners=2)
+    assert "running" not in {each.outcome for each in notices.world.all(Ended)}
+
+
+def test_nobody_is_reminded_of_an_all_clear_that_was_withdrawn(notices):
+    back = Spell("clock", "wrong", 26 * HOUR, 27 * HOUR, seconds=-25.5 * HOUR)
+    told = notices(desk(deliver={"me": ASKS}), Spell("destination me", "down", HOUR, 44 * HOUR), back, storm=44 * HOUR)
+    last_try = max(each.t for each in notices.world.all(Tried) if each.error)
+    assert last_try < 28 * HOUR
+    assert not [text for t, text in told if t > last_try + MINUTE and "saved but not sent" in text]

@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
@@ -148,6 +150,35 @@ async def test_serve_tells_and_ends_when_an_older_state_takes_the_place_of_its_o
         await resident.run()
     assert ["deleted or replaced" in text for text in notices(receiver)] == [True]
     assert resident.pulse.problem()
+
+
+@pytest.mark.anyio
+async def test_serve_notices_at_once_that_sqlite_has_restored_a_copy_in_place(home, receiver, runtime, tmp_path):
+    if runtime.database.is_postgres:
+        pytest.skip("PostgreSQL has no file")
+    agent_file(home, receiver, "notes", every="1h")
+    resident = Resident(roster := Roster(runtime, Home(home)), Embedded(roster))
+    await resident.look()
+    await resident.tick()
+    await finished("notes")
+    with closing(sqlite3.connect(runtime.database.path)) as live, closing(sqlite3.connect(":memory:")) as old:
+        live.backup(old)
+        with runtime.database.write() as tx:
+            runtime.log(tx, "notes", None, "paused")
+        await resident.tick()
+        live.execute("VACUUM")
+        await resident.tick()
+        assert resident.fatal is None
+        old.backup(live)
+    await resident.tick()
+    assert "deleted or replaced" in str(resident.fatal)
+
+    runtime.stopping = False
+    restarted = Resident(roster, Embedded(roster))
+    for _ in range(2):
+        await restarted.tick()
+        await finished("notes")
+    assert "webhook events that it does not have are lost" in notices(receiver)[-1]
 
 
 def test_a_lock_that_is_kept_far_past_the_time_limit_is_an_alert(cli, wake, home, receiver, database_url, clock):

@@ -44,6 +44,18 @@ def test_the_days_budget_opens_again_after_a_day(make_agent, ahead, clock):
     assert ask() == "done"
 
 
+def test_the_days_budget_stays_shut_when_a_clock_that_fell_back_is_put_right(make_agent, clock):
+    agent = make_agent(limits={"output": 100}, budget={"day": {"tokens": 2000}})
+
+    def ask():
+        return agent.run_sync("Say hello. " * 60).outcome
+
+    assert "over_budget" in (ask() for _ in range(30))
+    for hours, outcome in ((-26, "over_budget"), (27, "over_budget"), (24, "done")):
+        clock.advance(hours=hours)
+        assert ask() == outcome
+
+
 def test_a_fault_goes_on_getting_reminders(digest, board, owner, live, ahead):
     agent = digest(every="1h")
     board.faults["read"] = Unreadable("HTTP 401", "credentials")

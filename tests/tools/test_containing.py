@@ -1,4 +1,6 @@
 import asyncio
+import io
+import logging
 import os
 import subprocess
 import sys
@@ -9,6 +11,7 @@ import pytest
 
 from allswell import containing
 from allswell.errors import NotSent, UsageError
+from allswell.runners.logs import json_logs
 from allswell.tools.python import load_object
 
 pytestmark = pytest.mark.anyio
@@ -199,3 +202,33 @@ main()
     assert (first.returncode, second.returncode) == (1, 1)
     assert "is exiting (no tick for" in first.stdout + first.stderr
     assert "is exiting" not in second.stdout + second.stderr
+
+
+def beside_a_sound_agent(home, code):
+    """`a` reads through this code. Gives a function that ticks."""
+    (home / "code.py").write_text(f"import os, sys\ndef read():\n    {code}\n")
+    (home / "notes").mkdir()
+    (home / "notes/one.txt").write_text("First news")
+    for name, source in (("a", "type: python, function: 'code.py:read'"), ("b", "type: folder, path: notes")):
+        keys = f"model: none\nevery: 1s\nsources: {{s: {{{source}}}}}\ndeliver: {{o: stdout}}"
+        (home / f"{name}.md").write_text(f"---\n{keys}\n---\n")
+    command = [sys.executable, "-m", "allswell", "tick"]
+    return lambda: subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+
+@pytest.mark.slow
+def test_a_source_that_kills_its_process_is_blamed_alone_and_rests(home):
+    tick = beside_a_sound_agent(home, "os.kill(os.getpid(), 9)")
+    ticks = [tick() for _ in range(5)]
+    assert [each.returncode for each in ticks[:3]] == [-9] * 3 and min(each.returncode for each in ticks[3:]) >= 0
+    said = "".join(each.stdout + each.stderr for each in ticks)
+    assert "a needs attention" in said and "b needs attention" not in said and "First news" in said
+
+
+def test_a_log_whose_stream_has_been_closed_fails_no_run(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", stream := io.StringIO())
+    with json_logs():
+        logging.getLogger("allswell").info("heard")
+        assert "heard" in stream.getvalue()
+        stream.close()
+        logging.getLogger("allswell").info("lost")
