@@ -30,7 +30,7 @@ from allswell.outbox.effects import TaskEffects
 from allswell.protocols.context import Context
 from allswell.protocols.tool import BadArguments, Tool, ToolContext, ToolEntry, ToolOptions
 from allswell.redaction import redact_credentials, unmask
-from allswell.runtime.incidents import Fault, Incidents, key_of
+from allswell.runtime.incidents import Incidents, key_of
 from allswell.runtime.scope import Event, Scope
 from allswell.runtime.work import Work, tool_troubles
 from allswell.store.rows import ItemRow, StepRow, TaskRow
@@ -194,13 +194,13 @@ async def run(work: Work, row: TaskRow, owners_tools: Sequence[Tool], brief: Bri
 
 def _tell_of_failed_tools(work: Work, history: History) -> None:
     """Now, since the task may wait for days or never end, and its run may die before it has a verdict."""
-    scope, failed = work.scope, history.failed_tools()
+    scope, failed = work.scope, tool_troubles(history)
     if failed and not (work.run.dry_run or work.mode.is_aside):
         work.failed_tools.update(failed)
-        text = scope.words("run_partial", detail="; ".join(tool_troubles(history)[:3]).rstrip("."))
-        fault = Fault(text, causes=["task", *(f"tool {name}" for name in failed)])
         with scope.lock.write() as tx:
-            Incidents(scope.runtime, tx, scope.agent.name).report("run", "partial", fault)
+            for detail, name in failed.items():
+                text = scope.words("run_partial", detail=detail.rstrip("."))
+                Incidents(scope.runtime, tx, scope.agent.name).report("run", f"tool {name}", text)
 
 
 def _tell_of_fallback(work: Work, which: str, stopped: Stopped, history: History) -> None:

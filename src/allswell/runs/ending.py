@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from allswell.alerts import notices, watch
@@ -97,6 +98,7 @@ def _conclude(
         if coverage and any(_reached_alerts(scope, row) for row in rows if row.id not in found_as):
             named = [key_of("source", read.key) for read in coverage.reads if read.error]
             named += [key_of("loss", fingerprint(loss)) for read in coverage.reads for loss in read.losses(scope.words)]
+            named += [key_of("run", f"tool {name}") for name in work.failed_tools.values()]
             notices.count_as_told(scope, tx, [*named, key_of("run", "partial")])
     if run.outcome == "idle":
         # A heartbeat has hundreds of these a day, and the run's own row is record enough.
@@ -130,7 +132,8 @@ def _follow_up(work: Work, tx: Transaction, verdict: Verdict, coverage: Coverage
         retries.plan_next(scope, tx, verdict, coverage)
     proves_health = coverage.outcome != "failed" if coverage else not agent.sources and verdict.outcome == "done"
     has_worked = not coverage or bool(coverage.pending)
-    watch.the_run(scope, tx, verdict, retry_at, proves_health and not work.failed_tools, has_worked)
+    untold = replace(verdict, troubles=[each for each in verdict.troubles if each.detail not in work.failed_tools])
+    watch.the_run(scope, tx, untold, retry_at, proves_health and not work.failed_tools, has_worked)
     return retry_at
 
 

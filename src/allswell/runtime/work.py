@@ -24,7 +24,8 @@ class Work:
     """A person asked, so back-offs are skipped."""
     not_done: list[str] = field(default_factory=list)
     """In a dry run, the effects that there would have been."""
-    failed_tools: set[str] = field(default_factory=set)
+    failed_tools: dict[str, str] = field(default_factory=dict)
+    """What was said of each failure, and its tool. They have incidents of their own."""
 
 
 @dataclass
@@ -83,5 +84,5 @@ class Verdict:
         return next((stopped for stopped in self.troubles if stopped.outcome == outcome), None)
 
 
-def tool_troubles(history: History) -> list[str]:
-    return [f"the tool {name} failed: {error}" for name, error in history.failed_tools().items()]
+def tool_troubles(history: History) -> dict[str, str]:
+    return {f"the tool {name} failed: {error}": name for name, error in history.failed_tools().items()}

@@ -12,6 +12,8 @@ from allswell.store.transaction import Transaction
 
 # How far back a read or a look-up goes if nothing shows when the clock was last right.
 UNKNOWN_GAP = timedelta(days=1)
+# A budget that opens this much late is better than one that opens early, if it is the new time that is wrong.
+SPEND_STAYS_FOR = timedelta(hours=3)
 
 
 def take_back(tx: Transaction, now: datetime, drift: timedelta) -> list[str]:
@@ -45,18 +47,19 @@ def take_back(tx: Transaction, now: datetime, drift: timedelta) -> list[str]:
     for column in (cursors.c.good_at, cursors.c.reached, cursors.c.joined, inbox.c.after, agents.c.answered_to):
         set_where(column > now, column, last_right)
     for column in (
-        *(spend.c.at, outbox.c.created_at, outbox.c.tried_at, outbox.c.decided_at),
+        *(outbox.c.created_at, outbox.c.tried_at, outbox.c.decided_at),
         *(cursors.c.read_at, cursors.c.item_at, inbox.c.read_at, ledger.c.reported_at, ledger.c.first_reported_at),
         *(incidents.c.opened_at, incidents.c.told_at, incidents.c.closed_at),
         *(agents.c.wake_at, agents.c.first_seen, agents.c.tidied_at, agents.c.mention_pause_at, runs.c.retry_at),
         agents.c.listen_at,
     ):
         set_where(column > now, column, now)
+    set_where(spend.c.at > now + SPEND_STAYS_FOR, spend.c.at, now)
     return sorted(tx.execute(select(runs.c.agent).where(runs.c.started_at > now).distinct()).scalars())
 
 
 def move_spend_on(tx: Transaction, since: datetime, by: timedelta, now: datetime) -> None:
     """The calls and effects that count against a budget."""
     for key, time, *more in ((spend.c.pk, spend.c.at), (outbox.c.id, outbox.c.created_at, outbox.c.counted)):
-        for which, at in tx.execute(select(key, time).where(time >= since, *more)).all():
+        for which, at in tx.execute(select(key, time).where(time >= since, time < now, *more)).all():
             tx.execute(time.table.update().where(key == which).values({time.name: min(at + by, now)}))

@@ -12,6 +12,8 @@ from allswell.store import inbox, outbox
 from allswell.store.rows import EffectRow
 from allswell.store.transaction import Transaction
 
+_WAITING = ("awaiting_approval", "ready", "maybe_sent")
+
 
 def in_doubt(tx: Transaction, agent: AgentSpec) -> list[EffectRow]:
     rows = (row for row in outbox.still_open(tx, agent.name) if row.kind == "edition" and row.state == "maybe_sent")
@@ -44,7 +46,7 @@ def supersede(scope: Scope, tx: Transaction, old: EffectRow) -> None:
     settling.finish(scope, tx, old, superseded)
     # The new edition's copies have its lines too, and one of these might otherwise arrive after them, unlabelled.
     for copy in outbox.of_run(tx, old.run or 0):
-        if copy.about.get("of") == old.id and settling.is_wholly_unsent(copy := tx.one(EffectRow, copy.id, lock=True)):
+        if copy.about.get("of") == old.id and (copy := tx.one(EffectRow, copy.id, lock=True)).state in _WAITING:
             settling.finish(scope, tx, copy, superseded, error="a later edition has its lines")
     rows = inbox.by_pk(tx, items_in(old.about["lines"]))
     behind = [row for row in rows if row.state == "held" and row.effect == old.id]

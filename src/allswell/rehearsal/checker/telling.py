@@ -78,14 +78,19 @@ class Telling:
 
 
 def _hindrances(record: Record) -> Iterator[tuple[float, float]]:
+    def wait(t: float, seconds: float) -> tuple[float, float]:
+        """A clock that is set back by less than the wait, meanwhile, prolongs it and leaves no trace."""
+        falls = ((s.end if s.seconds > 0 else s.start, abs(s.seconds)) for s in record.troubles if s.subject == "clock")
+        return t, t + seconds + sum(by for at, by in falls if t < at < t + seconds and by <= seconds)
+
     lost = 0
     for seen in record.seen:
         answer = seen.answer if isinstance(seen, Tried) and seen.kind == "notice" else None
         if (answer or isinstance(seen, Struck)) and record.is_unclear(seen):
-            yield seen.t, seen.t + _SAID_AGAIN[min(lost, len(_SAID_AGAIN) - 1)]
+            yield wait(seen.t, _SAID_AGAIN[min(lost, len(_SAID_AGAIN) - 1)])
             lost += 1
         elif answer == "not_sent":
-            yield seen.t, seen.t + _BACK_OFF
+            yield wait(seen.t, _BACK_OFF)
         elif answer:
             lost = 0
     yield from ((each.t, each.t) for each in record.all(Struck) if each.subject in ("process", "disk"))
@@ -169,8 +174,9 @@ def _sends(record: Record, telling: Telling) -> Failures:
         since = max((each.t for each in here if each.answer == "confirmed" and each.t < began), default=0)
         since = min([since, *(owed[each.key] for each in here if each.key in owed and each.t >= began)])
         # What a person approved a moment ago has not failed, if it is tried in time.
-        failed = {each.key for each in here if each.answer == "not_sent" and each.t <= ended.t}
-        is_new = any(ended.t <= each.t <= due and each.key not in failed for each in here)
+        at = max((e.t for e in record.all(Logged) if (e.errand, e.run) == (ended.errand, ended.run)), default=ended.t)
+        failed = {each.key for each in here if each.answer == "not_sent" and each.t <= at}
+        is_new = any(at <= each.t <= due and each.key not in failed for each in here)
         return is_new or telling.told(since, ended.t, [""], place)
 
     places = (*record.terms.deliver, *record.terms.effects, "alerts")
@@ -212,15 +218,15 @@ def _outcomes(record: Record, telling: Telling) -> Failures:
     """Runs that fail alike are one fault, which lasts until a run has done new work and ended well."""
     endings, calls = record.all(Ended), record.all(Asked)
     known: list[Ended | Logged] = [*endings, *record.all(Logged)]
-    finished = {run for run, last in {e.run: e.outcome for e in endings}.items() if last in ("done", "quiet")}
-    fine = {(each.errand, each.run): each.t for each in endings if each.outcome in FINE and each.run in finished}
+    finished = {run: e.t for run, e in {e.run: e for e in endings}.items() if e.outcome in ("done", "quiet")}
+    fine = {(each.errand, each.run) for each in endings if each.outcome in FINE and each.run in finished}
     # An answered question is not the work that failed, which may still not fit.
     work = [call for call in calls if not call.is_question]
     firsts = [call for call in work if call.turn == 0 and call.answered and (call.errand, call.run) in fine]
     for ended in (each for each in endings if each.outcome not in (*FINE, "undelivered", "maybe_sent")):
         # A run is handed back again whenever it goes on, with a failure that was told when it happened.
         began, due = _began(record, ended), telling.deadline(ended.t)
-        since = max((call.t for call in firsts if fine[call.errand, call.run] < began), default=0)
+        since = max((call.t for call in firsts if finished[call.run] < began), default=0)
         as_bad = _TROUBLE[_TROUBLE.index(ended.outcome) :]
         details = {each.detail for each in known if each.outcome in as_bad and since <= each.t <= due}
         clues = _clues("; ".join(details), ended, [call for call in calls if since <= call.t <= due])
