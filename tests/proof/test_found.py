@@ -6,7 +6,7 @@ import pytest
 
 from allswell.agent.permissions import RISK
 from allswell.rehearsal.checker.facts import DAY, HOUR, MINUTE, Post, Spell
-from allswell.rehearsal.checker.record import Act, Decided, Ended, Tried
+from allswell.rehearsal.checker.record import Act, Asked, Decided, Ended, Tried
 from allswell.rehearsal.play import Simulation
 from allswell.rehearsal.scenario import Scenario
 from support.storms import ASKS, FEED, LOOKS_UP, MORNINGS, RESENDS, START, agent_with, storm, tool
@@ -199,3 +199,22 @@ def test_nobody_is_reminded_of_an_all_clear_that_was_withdrawn(notices):
     last_try = max(each.t for each in notices.world.all(Tried) if each.error)
     assert last_try < 28 * HOUR
     assert not [text for t, text in told if t > last_try + MINUTE and "saved but not sent" in text]
+
+
+def test_a_digest_whose_budget_fits_one_call_at_a_time_does_not_begin_again_for_ever(notices):
+    keys = {"tools": [tool("look", "read")], "budget": {"hour": {"tokens": 2300}}, "schedule": None, "every": "2h"}
+    notices(desk(**keys, deliver={"me": ASKS}), posts=ONE_POST)
+    assert "over_budget" in {each.outcome for each in notices.world.all(Ended)}
+    assert [call.turn for call in notices.world.all(Asked)] == [0, 1]
+
+
+@pytest.mark.slow
+def test_a_kill_after_a_task_has_failed_gives_it_no_more_turns(disk):
+    agent = desk(sources={}, deliver={"me": ASKS}, tools=[tool("look", "read")], limits={"output": 500, "turns": 2})
+    spells = [Spell("model", "circling", 0, HOUR)]
+    scenario = Scenario(agent=agent, start=START + timedelta(minutes=31), storm=HOUR, spells=spells)
+    points = Simulation(scenario, disk).play().points
+    last_call = max(n for n, point in enumerate(points) if point == "after model")
+    for point in range(last_call, last_call + 10):
+        asked = Simulation(scenario, disk, kill_at=point).play().world.all(Asked)
+        assert max(call.turn for call in asked if call.t < HOUR) == 1

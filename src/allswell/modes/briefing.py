@@ -186,7 +186,10 @@ async def run(work: Work, row: TaskRow, owners_tools: Sequence[Tool], brief: Bri
         helpers=helpers,
         divisible=brief.divisible,
     )
-    stopped = await run_task(task)
+    stopped = journal.history.stopped
+    # A crash just after a task has failed must not give it another set of turns.
+    if stopped is None or stopped.reason != "task" or work.mode.resumes_failed_tasks:
+        stopped = await run_task(task)
     _tell_of_fallback(work, "", stopped, journal.history)
     _tell_of_failed_tools(work, journal.history)
     return stopped, journal.history

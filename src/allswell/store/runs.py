@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import bindparam, func, select, union
+from sqlalchemy import bindparam, exists, func, select, union
 
 from allswell.store.rows import AgentRow, RunRow, StepRow, TaskRow
 from allswell.store.tables import agents, incidents, journal, outbox, runs, tasks
@@ -80,6 +80,13 @@ def latest(tx: Transaction, agent: str | None, limit: int) -> list[RunRow]:
 
 def tasks_of(tx: Transaction, run: int) -> list[TaskRow]:
     return tx.quick_all(TaskRow, _TASKS, run=run)
+
+
+def answered_tasks(tx: Transaction, agent: str, from_run: int) -> list[TaskRow]:
+    """Those in which the model has replied, of this run and the agent's later ones. Newest first."""
+    own = select(runs.c.pk).where(runs.c.agent == agent, runs.c.pk >= from_run)
+    replied = exists().where(journal.c.task == tasks.c.pk, journal.c.kind == "reply")
+    return tx.all(TaskRow, tasks.select().where(tasks.c.run.in_(own), replied).order_by(tasks.c.pk.desc()))
 
 
 def steps(tx: Transaction, task: int) -> Sequence[StepRow]:

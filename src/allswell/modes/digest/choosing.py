@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from allswell.loop.history import History
 from allswell.modes import briefing, prompts
-from allswell.modes.digest import acted, report
+from allswell.modes.digest import acted, half_paid, report
 from allswell.modes.digest.batches import Batches
 from allswell.modes.digest.draft import DraftLine, by_conversation, line_about
 from allswell.modes.digest.edition import headings
@@ -54,6 +54,7 @@ async def choose(
         return Chosen(unjudged=list(news))
     tools = await briefing.open_tools(work)
     acted.take_over(work, news)
+    half_paid.take_over(work, news)
     return await _Chooser(work, tools, news, Prompt(work.scope, news, own, as_of), verdict).choose()
 
 

@@ -222,9 +222,17 @@ class _Judge:
             for number, call in enumerate(paid, 1):
                 first = bisect.bisect(paid, call.t - (cap.seconds or math.inf), key=lambda old: old.t)
                 yield from _over(cap, [old for old in paid[first:number] if is_beside(old, call, cap.seconds)])
-        turns = Counter((call.run, call.attempt, call.prompt) for call in self.asked if call.answered)
+        # A turn whose reply died with its process is asked for again, and is still one turn.
+        taken = {
+            (call.run, call.attempt, call.prompt, self._try_of(call), call.turn) for call in self.asked if call.answered
+        }
+        turns = Counter(each[:-1] for each in taken)
         if max(turns.values(), default=0) > self.terms.turns:
             yield f"a task took {max(turns.values())} turns, and limits.turns is {self.terms.turns}"
+
+    def _try_of(self, call: Asked) -> int:
+        """In `each` a failed item is tried again with new turns, and after a crash that may be in the same run."""
+        return call.errand if self.terms.mode == "each" else 0
 
     def _must_ask(self, act: Act) -> bool:
         """The manual's defaults. An edition with no item in it is an all-clear line, and those never ask."""
