@@ -142,7 +142,7 @@ def _reads(record: Record, telling: Telling) -> Failures:
 
 def _sends(record: Record, telling: Telling) -> Failures:
     tries = [tried for tried in record.all(Tried) if tried.kind != "notice"]
-    last = {tried.key: tried for tried in tries}
+    last, in_errand = {each.key: each for each in tries}, {(each.key, each.errand): each for each in tries}
     outages: defaultdict[str, list[Tried]] = defaultdict(list)
     owed: dict[str, float] = {}
     for tried in tries:
@@ -156,7 +156,7 @@ def _sends(record: Record, telling: Telling) -> Failures:
             outage.clear()
         outage.append(tried)
         owed[tried.key], errors = outage[0].t, [each.error for each in (*outage, last[tried.key]) if each.error]
-        went_after_all = last[tried.key].errand == tried.errand and last[tried.key].answer != "not_sent"
+        went_after_all = in_errand[tried.key, tried.errand].answer != "not_sent"
         name = "alerts" if (record.terms.mode, tried.kind) == ("each", "edition") else tried.place  # An all-clear.
         # A tool's refusal goes to the model, which may find another way. It is a failure once the task has stopped.
         t = (
