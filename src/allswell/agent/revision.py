@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from types import NoneType
 from typing import Any
 
 from pydantic import BaseModel, SecretStr
@@ -14,6 +16,7 @@ from allswell.protocols.tool import Tool
 from allswell.text import Json, fingerprint
 
 _URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)(?!\$\{?\w+\}?@)[^/@\s]+@")
+_PLAIN = frozenset({str, int, float, bool, NoneType, timedelta})
 
 
 def revision(spec: AgentSpec, written: Json) -> str:
@@ -48,7 +51,7 @@ def secret_variables(spec: AgentSpec, used: Mapping[str, str | None]) -> dict[st
     parts: dict[str, object] = {"model": spec.model, "fallback": spec.fallback, "alerts": spec.alerts}
     parts |= {f"source {name}": source for name, source in spec.sources.items()}
     parts |= {f"deliver {name}": destination for name, destination in spec.deliver.items()}
-    secrets = {part: list(_secrets(settings)) for part, settings in parts.items()}
+    secrets = {part: list(_secrets(settings)) if used else [] for part, settings in parts.items()}
     return {
         part: tuple(name for name, value in used.items() if value and any(value in secret for secret in held))
         for part, held in secrets.items()
@@ -56,6 +59,8 @@ def secret_variables(spec: AgentSpec, used: Mapping[str, str | None]) -> dict[st
 
 
 def _secrets(value: object) -> Iterator[str]:
+    if type(value) in _PLAIN:  # Most values, and asking whether one is a `Mapping` or a model is slow.
+        return
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
     elif isinstance(value, BaseModel):
