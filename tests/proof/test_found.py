@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from allswell.agent.permissions import RISK
-from allswell.rehearsal.checker.facts import DAY, HOUR, MINUTE, Post, Spell
+from allswell.rehearsal.checker.facts import DAY, HOUR, MINUTE, Post, Remark, Spell
 from allswell.rehearsal.checker.record import Act, Asked, Decided, Ended, Tried
 from allswell.rehearsal.play import Simulation
 from allswell.rehearsal.scenario import Scenario
@@ -218,3 +218,12 @@ def test_a_kill_after_a_task_has_failed_gives_it_no_more_turns(disk):
     for point in range(last_call, last_call + 10):
         asked = Simulation(scenario, disk, kill_at=point).play().world.all(Asked)
         assert max(call.turn for call in asked if call.t < HOUR) == 1
+
+
+def test_a_note_counts_in_a_run_that_a_second_runner_begins_while_the_first_takes_the_note(notices):
+    hook = {"hook": {"type": "webhook", "secret": "a-secret-of-this-test-alone"}}
+    agent = desk(schedule=None, sources=hook, deliver={"me": LOOKS_UP | {"reader": "U042"}})
+    posts, remarks = [Post(0, "hook", 1), Post(HOUR, "hook", 2)], [Remark(HOUR - 1, "note")]
+    for seed in range(4):
+        notices(agent, posts=posts, remarks=remarks, runners=2, storm=2 * HOUR, seed=seed)
+        assert "WISH-" in notices.world.all(Asked)[-1].system

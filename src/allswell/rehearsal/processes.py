@@ -11,7 +11,6 @@ from typing import Self
 from unittest import mock
 
 import httpx2
-from sqlalchemy import text
 
 from allswell import network
 from allswell.errors import StoreError
@@ -20,8 +19,6 @@ from allswell.rehearsal.world import World, current
 from allswell.runtime.scope import Event, Runtime
 from allswell.store.database import Database
 from allswell.store.transaction import Transaction
-
-_ROLLBACK = text("ROLLBACK")
 
 
 class Killed(BaseException):
@@ -65,7 +62,7 @@ class Process(Runtime):
 
     def __init__(self, world: World, disk: Disk, is_fatal: Callable[[str], bool]) -> None:
         self.world, self._is_fatal = world, is_fatal
-        self.dead = False
+        self.dead = self.is_at_the_gate = False
         self.errand = self.attempt = 0
         self.run = ""
         database = _Watched(disk.database, self)
@@ -88,6 +85,8 @@ class Process(Runtime):
         """To know which run a bill or a read belongs to, and how one ended that is never handed back."""
         if event.kind == "run" and event.data["outcome"] != "idle":
             self.world.see(Logged(event.data["outcome"], event.data["detail"], run=event.run_id or ""))
+        if event.kind in ("run_started", "reading", "start", "resume"):
+            self.is_at_the_gate = event.kind == "reading"
         if event.kind == "run_started":
             self.run, self.attempt = event.run_id or "", self.attempt + 1
 
@@ -147,7 +146,7 @@ class _Watched(Database):
             yield tx
             if failure := in_story and self._fails_to_commit():
                 # Raising here would close the connection, and opening the next takes longer than a run.
-                tx.execute(_ROLLBACK)
+                tx.connection.exec_driver_sql("ROLLBACK")
                 tx.after_commit.clear()
         if failure:
             raise failure

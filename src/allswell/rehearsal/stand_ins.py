@@ -88,17 +88,19 @@ class StandInSource(Source):
 
     async def read(self, context: Context, target: str, cursor: Json | None, since: datetime) -> Reading:
         world: World = self.world
-        async with outside("read"):
+        async with outside("read") as process:
             fault = world.fault(f"source {self.name}", "down", "credentials", "rate_limit", "hangs")
-            world.see(Read(self.name, fault is not None, _ERRORS.get(fault or "", "")))
+            log, place = [post for post in world.posts if post.source == self.name], cursor["at"] if cursor else 0
+            end = (place + len(log)) // 2 if fault else len(log)
+            # The last look before a draft leaves needs only one newer message, and a part of a read may show that.
+            if not (fault == "rate_limit" and end > place and not process.is_at_the_gate):
+                world.see(Read(self.name, fault is not None, _ERRORS.get(fault or "", "")))
             if fault == "hangs":
                 await asyncio.sleep(DAY)
             if fault == "credentials":
                 raise Unreadable("HTTP 401", "credentials")
             if fault and fault != "rate_limit":
                 raise Unreadable("HTTP 503", "unreachable")
-            log, place = [post for post in world.posts if post.source == self.name], cursor["at"] if cursor else 0
-            end = (place + len(log)) // 2 if fault else len(log)
             latest = {post.number: post for post in log}
             items = [item_of(latest[post.number], world) for post in log[max(place - _OVERLAP, 0) : end]]
             return Reading(items, {"at": end}, Unreadable("HTTP 429", "rate_limit") if fault else None)

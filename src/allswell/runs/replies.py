@@ -25,7 +25,7 @@ LISTEN_EVERY = timedelta(seconds=30)
 ANSWERABLE_FOR, MOST_ANSWERABLE = timedelta(days=35), 1000
 # A poll fails now and then, and the next makes up for it.
 TOLERATED = timedelta(minutes=15)
-POLL_SECONDS = 90
+POLL_SECONDS, COMMANDS_TAKE_SECONDS = 90, 10
 
 
 def is_wanted(runtime: Runtime, agent: AgentSpec, state: AgentRow, before_a_run: bool) -> bool:
@@ -57,6 +57,15 @@ async def attend(runtime: Runtime, agent: AgentSpec, *, by_hand: bool = False) -
             has_more = any(map(listens, agent.deliver.values())) or notes.unanswered(tx, agent.name)
             tx.change(state, listen_at=scope.now() + LISTEN_EVERY if has_more else None)
         return done
+
+
+async def attend_before_a_run(runtime: Runtime, agent: AgentSpec) -> list[RunRow] | None:
+    """If another process is at it, it gets the time that commands take, so that they count in this run too."""
+    for _ in range(COMMANDS_TAKE_SECONDS):
+        if (done := await attend(runtime, agent)) is not None:
+            return done
+        await runtime.clock.sleep(1)
+    return None
 
 
 async def _answer(scope: Scope, reply: ItemRow) -> RunRow | None:

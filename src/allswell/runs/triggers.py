@@ -41,7 +41,8 @@ async def advance(runtime: Runtime, agent: AgentSpec) -> list[Run]:
     state, now = pauses.follow(runtime, agent, slots.enrol(runtime, agent)), runtime.clock.now()
     before_a_run = any(time and time <= now for time in (state.next_slot, state.wake_at))
     is_wanted = not state.paused and replies.is_wanted(runtime, agent, state, before_a_run)
-    answered = await replies.attend(runtime, agent) if is_wanted else None
+    attend = replies.attend_before_a_run if before_a_run else replies.attend
+    answered = await attend(runtime, agent) if is_wanted else None
     with runtime.database.read() as tx:
         open_runs = [] if state.paused else runs.unfinished(tx, agent.name)
         waiting = [run for run in open_runs if recovery.can_go_on(tx, run, now, at_once=False, retry=True)]
@@ -93,7 +94,7 @@ async def start(
     alone = lock_of(wanted) == run_lock(agent.name, wanted.id)
     state = None if dry_run else slots.enrol(runtime, agent, with_slots=False)
     if state and replies.is_wanted(runtime, agent, state, before_a_run=True):
-        await replies.attend(runtime, agent)
+        await replies.attend_before_a_run(runtime, agent)
     for _ in range(_LOCK_TRIES):
         async with runtime.scope(agent, lock_of(wanted)) as scope:
             if scope and alone:

@@ -165,6 +165,8 @@ def _sends(record: Record, telling: Telling) -> Failures:
             else next((e.t for e in record.all(Logged) if e.run == tried.run and e.t >= tried.t), tried.t)
         )
         went_after_all |= not tried.message and _worked_later(record, tried)
+        # A resend that is turned away leaves the doubt as it was, and that is judged as a doubt.
+        went_after_all |= any(d.errand == tried.errand and tried.payload in d.shown.parts for d in record.all(Doubted))
         if not (went_after_all or record.is_unclear(tried) or telling.told(outage[0].t, t, errors, name)):
             yield tried.t, f"{tried.place} turned something away ({tried.error}), and nobody was told"
 
@@ -233,7 +235,10 @@ def _outcomes(record: Record, telling: Telling) -> Failures:
         # What an edition had to leave for later it only counts, in a line below the one that says what was read.
         footers = (a.message.footer for a in record.all(Act) if a.message and since <= a.t <= due)
         is_counted = ended.outcome == "partial" and any(len(footer) > 1 for footer in footers)
-        if not (is_counted or _is_the_readers(record, ended) or telling.told(since, ended.t, clues)):
+        # A notice that had to wait gives the latest cause.
+        later = "; ".join(each.detail for each in known if each.outcome == ended.outcome and ended.t < each.t <= due)
+        is_told = telling.told(since, ended.t, clues) or telling.told(ended.t, ended.t, _clauses(later))
+        if not (is_counted or is_told or _is_the_readers(record, ended)):
             yield ended.t, f"a run ended {ended.outcome} ({ended.detail}), and nobody was told"
 
 
@@ -255,12 +260,18 @@ def _clues(details: str, ended: Ended, calls: Sequence[Asked]) -> list[str]:
         return settings + marks_in(details)
     if ended.outcome == "failed" and any(call.error and call.error in ended.detail for call in calls):
         return [call.error for call in calls if call.error] + marks_in(details)
+    return _clauses(details)
+
+
+def _clauses(details: str) -> list[str]:
     return [clause for clause in re.split(r"[;:.](?: |$)| ?[()“”] ?", details) if len(clause) > 8]
 
 
 def _parked(record: Record, telling: Telling) -> Failures:
     parked = {mark for mark, state in record.listed.items() if state == "parked"}
-    asked = {mark: call.t for call in record.all(Asked) if call.turn == 0 for mark in call.marks}
+    asked = {
+        mark: call.t for call in record.all(Asked) if call.turn == 0 and not call.is_question for mark in call.marks
+    }
     unnamed, counted, listed = set(parked), 0, 0
     for at, line, _ in telling.lines:
         marks = marks_in(line)
