@@ -109,7 +109,7 @@ def _mark(runtime: Runtime, tx: Transaction) -> None:
             new = replace(new, fell_from=old.fell_from, fell_to=old.fell_to)
         elif old.fell_from and old.fell_to and now - old.at > (fall := old.fell_from - old.fell_to) - 2 * TOLERANCE:
             # It may have been the jump back that was wrong. Then what was spent is not as old as it now looks.
-            future.move_spend_on(tx, old.fell_to, fall, now)
+            future.move_spend_on(tx, old.fell_to, fall + TOLERANCE, now)
     tx.change(fact, value=new.to_json())
 
 
