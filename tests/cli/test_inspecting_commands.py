@@ -152,6 +152,7 @@ def test_events_come_oldest_first_for_one_agent_or_all(home, cli):
     assert f"run {run['id']} done" in cli("events").out
 
 
+@pytest.mark.slow
 def test_following_prints_new_events_until_ctrl_c(home, cli):
     write_digest(home)
     cli("pause", "morning")
@@ -166,6 +167,7 @@ def test_following_prints_new_events_until_ctrl_c(home, cli):
     assert (kinds, process.returncode) == (["paused", "resumed"], 0)
 
 
+@pytest.mark.slow
 def test_an_event_that_commits_after_a_later_one_is_still_followed_once(postgres, clock):
     log = EventLog()
     with open_runtime(postgres.new_database(), clock) as runtime:
@@ -187,6 +189,7 @@ def test_an_event_that_commits_after_a_later_one_is_still_followed_once(postgres
         assert (new(), new()) == (["slow"], [])
 
 
+@pytest.mark.slow
 def test_no_view_walks_through_the_history(tmp_path, clock):
     """Counted in steps of SQLite's virtual machine, which do not depend on how busy this machine is."""
 

@@ -113,6 +113,7 @@ async def test_python(tmp_path):
     await check_source(source("python", function=lambda: json.loads(file.read_text())), add=add, **moving(file))
 
 
+@pytest.mark.slow
 async def test_mcp(old_mcp):
     records = []
 

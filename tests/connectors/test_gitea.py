@@ -33,6 +33,7 @@ def reader(gitea, me, repo, tmp_path):
     return make
 
 
+@pytest.mark.slow
 async def test_a_pull_request_is_followed_from_request_to_close(gitea, repo, me, reader):
     mine = reader()
     gitea.pull(repo, "Retry uploads", "They now retry.", reviewers=[me])

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from allswell.testing import GitHubServer, HttpReply, HttpServer
 from support.commands import run_command
 
@@ -23,6 +25,7 @@ def matches(shown, printed):
     return re.match("".join(lines), printed)
 
 
+@pytest.mark.slow
 def test_each_command_prints_what_is_shown(newcomer, model, clock, monkeypatch):
     install, *steps = blocks(page="docs/tutorial.md")
     assert "pip install" in install.text

@@ -19,6 +19,7 @@ SOAK = Path(__file__).parents[2] / "bench" / "soak.py"
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_the_promises_hold_through_a_storm(seed, disk):
     played = Simulation(storm(seed, days=5), disk).play()
     assert played.breaches == [], "\n".join(story(played.world))

@@ -82,6 +82,7 @@ def test_a_file_whose_python_hangs_on_import_stops_no_other(cli, home, receiver,
     assert "hung.md:1: is still loading" in ended.err
 
 
+@pytest.mark.slow
 def test_trouble_and_then_an_unsent_notice_exit_1(cli, home, receiver, clock):
     agent_file(home, receiver, "notes", every="1h")
     (home / "notes").rmdir()
@@ -94,6 +95,7 @@ def test_trouble_and_then_an_unsent_notice_exit_1(cli, home, receiver, clock):
     assert cli("tick").code == 0
 
 
+@pytest.mark.slow
 def test_an_error_of_our_own_in_one_agent_is_an_alert_and_stops_no_other(cli, home, receiver, monkeypatch):
     real = triggers.advance
 

@@ -182,9 +182,19 @@ class _Judge:
         for act in self.acts:
             periods = [found[0] for found in PERIOD.finditer(act.message.body if act.message else act.text)]
             for mark in self.carries(act) + [period for period in periods if period in act.text]:
+                if (act.place, mark) not in seen and self._has_overtaken(act, mark):
+                    continue
                 if (act.place, mark) in seen and not self.may_repeat(act, mark):
                     yield f"{act.place} got {mark} again, with no reason or no word that it may be a repeat"
                 seen.add((act.place, mark))
+
+    def _has_overtaken(self, act: Act, mark: str) -> bool:
+        """A reminder, labelled as one, that leaves an outage before the older edition which first had the item."""
+        if not (act.message and self.terms.reminds and mark in self.posts and self.posts[mark].to_me):
+            return False
+        older = (each for each in self.record.all(Tried) if each.place == act.place and each.t < act.t - 2 * DAY)
+        waits = any(each.answer == "not_sent" and each.key != act.key and mark in each.marks for each in older)
+        return waits and self.may_repeat(act, mark)
 
     def idle_calls(self) -> Iterator[str]:
         first: dict[str, float] = {}

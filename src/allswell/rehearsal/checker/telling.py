@@ -170,11 +170,19 @@ def _sends(record: Record, telling: Telling) -> Failures:
         if not (went_after_all or record.is_unclear(tried) or telling.told(outage[0].t, t, errors, name)):
             yield tried.t, f"{tried.place} turned something away ({tried.error}), and nobody was told"
 
+    undelivered = [each for each in record.all(Ended) if each.outcome == "undelivered"]
+
     def is_told(ended: Ended, place: str) -> bool:
         here = [each for each in tries if each.place == place or (place == "alerts" and each.kind == "edition")]
         began, due = _began(record, ended), telling.deadline(ended.t)
         since = max((each.t for each in here if each.answer == "confirmed" and each.t < began), default=0)
         since = min([since, *(owed[each.key] for each in here if each.key in owed and each.t >= began)])
+        # One message may wait for its source while others pass it. That lasts while it is tried at each back-off.
+        waiting_since = ended.t
+        for each in reversed(undelivered):
+            if each.t < waiting_since <= each.t + _BACK_OFF + MINUTE and names(each.detail, place):
+                waiting_since = each.t
+        since = min(since, waiting_since)
         # What a person approved a moment ago has not failed, if it is tried in time.
         at = max((e.t for e in record.all(Logged) if (e.errand, e.run) == (ended.errand, ended.run)), default=ended.t)
         failed = {each.key for each in here if each.answer == "not_sent" and each.t <= at}
@@ -182,7 +190,7 @@ def _sends(record: Record, telling: Telling) -> Failures:
         return is_new or telling.told(since, ended.t, [""], place)
 
     places = (*record.terms.deliver, *record.terms.effects, "alerts")
-    for ended in (each for each in record.all(Ended) if each.outcome == "undelivered"):
+    for ended in undelivered:
         if not any(is_told(ended, place) for place in places if names(ended.detail, place)):
             yield ended.t, f"a run ended undelivered ({ended.detail}), and nobody was told"
 
