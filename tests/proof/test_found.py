@@ -227,3 +227,10 @@ def test_a_note_counts_in_a_run_that_a_second_runner_begins_while_the_first_take
     for seed in range(4):
         notices(agent, posts=posts, remarks=remarks, runners=2, storm=2 * HOUR, seed=seed)
         assert "WISH-" in notices.world.all(Asked)[-1].system
+
+
+def test_word_of_a_doubt_that_is_over_is_not_cut_at_a_czech_date(notices):
+    spells = Spell("destination me", "request_lost", 0, HOUR, 1), Spell("destination alerts", "down", 0, 26 * HOUR)
+    posts = [*ONE_POST, Post(HOUR, "eng", 2)]
+    [(_, told)] = notices(desk(deliver={"me": ASKS}, language="cs"), *spells, posts=posts, storm=26 * HOUR)
+    assert "the line went dead" in told and "allswell resolve" not in told

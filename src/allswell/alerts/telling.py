@@ -94,6 +94,12 @@ def _over(words: Words, row: IncidentRow) -> str:
     """What went wrong is said only to an owner who has not heard, and then without its advice."""
     recovery, until = row.recovery or words.over(row.topic), row.closed_at or row.opened_at
     has_heard = row.told and row.told_at  # `told` also counts the notices that may have been lost.
-    what = "" if recovery and has_heard else words("it_was", text=row.text.partition(". ")[0].rstrip("."))
+    what = "" if recovery and has_heard else words("it_was", text=_first_sentence(row.text))
     lasted = words("lasted", span=words.span(until - row.opened_at), since=row.opened_at, until=until)
     return " ".join(filter(None, (recovery, what, lasted)))
+
+
+def _first_sentence(text: str) -> str:
+    """Czech and Polish have full stops in their dates, so one ends a sentence only before a capital or a command."""
+    ends = (stop.start() for stop in re.finditer(r"\. (.)", text) if stop[1].isupper() or stop[1] == "`")
+    return text[: next(ends, None)].rstrip(".")

@@ -155,7 +155,10 @@ def _sends(record: Record, telling: Telling) -> Failures:
         if tried.message and outage and telling.deadline(max(last[e.key].t for e in outage)) + _BACK_OFF < tried.t:
             outage.clear()
         outage.append(tried)
-        owed[tried.key], errors = outage[0].t, [each.error for each in (*outage, last[tried.key]) if each.error]
+        owed[tried.key], errors = (
+            outage[0].t,
+            [each.error for each in (*outage, in_errand[tried.key, tried.errand], last[tried.key]) if each.error],
+        )
         went_after_all = in_errand[tried.key, tried.errand].answer != "not_sent"
         name = "alerts" if (record.terms.mode, tried.kind) == ("each", "edition") else tried.place  # An all-clear.
         # A tool's refusal goes to the model, which may find another way. It is a failure once the task has stopped.
