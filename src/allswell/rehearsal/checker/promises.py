@@ -189,12 +189,8 @@ class _Judge:
                 seen.add((act.place, mark))
 
     def _has_overtaken(self, act: Act, mark: str) -> bool:
-        """A reminder, labelled as one, that leaves an outage before the older edition which first had the item."""
-        if not (act.message and self.terms.reminds and mark in self.posts and self.posts[mark].to_me):
-            return False
-        older = (each for each in self.record.all(Tried) if each.place == act.place and each.t < act.t - 2 * DAY)
-        waits = any(each.answer == "not_sent" and each.key != act.key and mark in each.marks for each in older)
-        return waits and self.may_repeat(act, mark)
+        """A reminder, labelled as one, that arrives while the edition which first had the item is still held up."""
+        return self.terms.reminds and mark in self.posts and self.posts[mark].to_me and self.may_repeat(act, mark)
 
     def idle_calls(self) -> Iterator[str]:
         first: dict[str, float] = {}
