@@ -234,3 +234,16 @@ def test_word_of_a_doubt_that_is_over_is_not_cut_at_a_czech_date(notices):
     posts = [*ONE_POST, Post(HOUR, "eng", 2)]
     [(_, told)] = notices(desk(deliver={"me": ASKS}, language="cs"), *spells, posts=posts, storm=26 * HOUR)
     assert "the line went dead" in told and "allswell resolve" not in told
+
+
+def test_a_later_run_does_not_take_a_task_that_crashes_kept_from_parking_for_the_owners_retry(disk):
+    agent = desk(mode="each", deliver={"me": ASKS | {"approval": "auto"}})
+    refused = Spell("destination me", "refuses", 0, HOUR, 1)
+    kills = Spell("process", "before read", MINUTE, HOUR, 3)
+    start = START + timedelta(minutes=31)
+    scenario = Scenario(agent=agent, start=start, storm=HOUR, posts=ONE_POST, spells=[refused, kills])
+    sent = Simulation(scenario, disk).play().points.index("after send")
+    plays = [Simulation(scenario, disk, kill_at=point).play() for point in range(sent + 1, sent + 9)]
+    assert [played.breaches for played in plays] == [[]] * 8
+    # Killed before the refusal is stored, it is a doubt, and is sent after all.
+    assert [played.world.listed for played in plays[1:]] == [{"OPS-1": "parked"}] * 7

@@ -53,9 +53,10 @@ class TaskEffects:
             self._rows = {row.key: row for row in outbox.of_task(tx, task.pk)}
         # A person is retrying a parked item. The model is now told of what parked it, and can try anew.
         given_up = history.stopped and history.stopped.reason == "given_up"
-        # A row of this very run has parked nothing yet: the process died between giving up and parking.
         ended = (row for row in self._rows.values() if row.state not in OPEN and row.run != work.run.pk)
-        self._forgiven = {row.key for row in ended if given_up}
+        # If the process died between giving up and parking, no run since the row's has put its mark on the items.
+        parked_in = max((item.run or 0 for item in items), default=work.run.pk)
+        self._forgiven = {row.key for row in ended if given_up and parked_in >= (row.run or 0)}
         self._agent, self._root, self._prefix = work.scope.agent, task.key, ""
         self._inner_limits: dict[str, int] = {}
         """`limits.effects` of each sub-agent on the way here, by its place."""
