@@ -1,5 +1,6 @@
 """Small scenarios for faults that the simulation has found in the runtime."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -247,3 +248,11 @@ def test_a_later_run_does_not_take_a_task_that_crashes_kept_from_parking_for_the
     assert [played.breaches for played in plays] == [[]] * 8
     # Killed before the refusal is stored, it is a doubt, and is sent after all.
     assert [played.world.listed for played in plays[1:]] == [{"OPS-1": "parked"}] * 7
+
+
+def test_each_call_that_was_held_for_a_veto_and_is_then_turned_away_is_told(notices):
+    agent = desk(mode="each", tools=[tool("refund", "write", approval={"level": "notify", "hold": "1h"})])
+    posts = [*ONE_POST, Post(0, "eng", 2)]
+    told = notices(agent, Spell("tool refund", "down", 0, 2 * HOUR), posts=posts, choices=["ignore"])
+    held = re.findall(r"allswell reject (\w+)", told[0][1])
+    assert len(held) == 2 and all(any(row in text for t, text in told if HOUR < t < 2 * HOUR) for row in held)

@@ -14,6 +14,7 @@ from allswell.runtime.incidents import Incidents
 from allswell.runtime.scope import Scope
 from allswell.runtime.timekeeping import TOLERANCE
 from allswell.store import inbox, outbox
+from allswell.store.incidents import about_effect
 from allswell.store.rows import AgentRow, CursorRow, EffectRow, RunRow, TaskRow
 from allswell.store.transaction import Transaction
 
@@ -54,7 +55,7 @@ def _tell(scope: Scope, tx: Transaction, row: EffectRow) -> None:
     elif row.decision and row.about.get("overtaken"):
         if "answered_item" not in row.about:  # That is not drafted again, and the reader is told in their thread.
             incidents.note("ended", row.id, words("overtaken", name=row.action, id=row.id))
-    elif _lets_down_its_approver(row):
+    elif _lets_down_its_approver(tx, row):
         incidents.note("ended", row.id, words("not_carried_out", name=row.action, id=row.id, error=row.error))
     elif row.task:
         return  # Its task says what follows from that.
@@ -64,10 +65,11 @@ def _tell(scope: Scope, tx: Transaction, row: EffectRow) -> None:
         incidents.note("ended", row.id, words("not_carried_out", name=row.action, id=row.id, error=row.error))
 
 
-def _lets_down_its_approver(row: EffectRow) -> bool:
+def _lets_down_its_approver(tx: Transaction, row: EffectRow) -> bool:
     """Nothing else would say so: a task may end without a word of the tool, and a copy has no items to park."""
     endings = (("tool", "refused"), ("tool", "cancelled"), ("copy", "cancelled"))
-    was_promised = row.decision is not None or (row.notify and row.state == "refused")
+    # One that was held for a veto was announced as going to be done.
+    was_promised = row.decision is not None or (row.state == "refused" and bool(about_effect(tx, row.id)))
     return was_promised and (row.kind, row.state) in endings and not row.about.get("resolved")
 
 
