@@ -68,9 +68,10 @@ def _tell(scope: Scope, tx: Transaction, row: EffectRow) -> None:
 def _lets_down_its_approver(tx: Transaction, row: EffectRow) -> bool:
     """Nothing else would say so: a task may end without a word of the tool, and a copy has no items to park."""
     endings = (("tool", "refused"), ("tool", "cancelled"), ("copy", "cancelled"))
+    if (row.kind, row.state) not in endings or row.about.get("resolved"):
+        return False
     # One that was held for a veto was announced as going to be done.
-    was_promised = row.decision is not None or (row.state == "refused" and bool(about_effect(tx, row.id)))
-    return was_promised and (row.kind, row.state) in endings and not row.about.get("resolved")
+    return row.decision is not None or (row.state == "refused" and bool(about_effect(tx, row.id)))
 
 
 def _settle_edition(scope: Scope, tx: Transaction, row: EffectRow) -> None:

@@ -16,7 +16,7 @@ from allswell.runtime.mode import Mode
 from allswell.runtime.scope import Interrupted, Scope
 from allswell.runtime.work import Verdict, Work
 from allswell.store import conversations, inbox, outbox, runs, spend
-from allswell.store.rows import OPEN, EffectRow, RunRow, TaskRow
+from allswell.store.rows import OPEN, AgentRow, EffectRow, RunRow, TaskRow
 from allswell.store.transaction import Transaction
 
 MOST_CRASHES = 3
@@ -101,7 +101,8 @@ def _plan(scope: Scope, mode: Mode, tx: Transaction, run: RunRow, at_once: bool,
     if crashes >= MOST_CRASHES:
         detail = f"its process died {MOST_CRASHES} times in a row at the same point"
         return run, Plan(given_up=_give_up(scope, mode, run, detail), revisions=revisions)
-    if crashed and not progress and run.own_outcome == "running" and retries.has_crashed_lately(scope, tx, run):
+    died_at_once = crashed and not progress and run.own_outcome == "running"
+    if died_at_once and retries.after_a_crash(scope, tx.get(AgentRow, run.agent), run):
         return run, Plan(given_up=_give_up(scope, mode, run, "its process died again"), revisions=revisions)
     if retry and _retry_is_due(run, now, at_once):
         run = tx.change(run, own_outcome="running", retry_at=None, retries=run.retries + 1, seconds=0)

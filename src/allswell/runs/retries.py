@@ -18,6 +18,7 @@ from allswell.text import Json
 
 _SOON, _NEXT_TRY = timedelta(seconds=1), timedelta(minutes=1)
 _LONGEST_SLOT_WAIT = 900
+_HELD_BACK = ("heartbeat", "event")
 
 
 def is_always_on(agent: AgentSpec) -> bool:
@@ -31,34 +32,34 @@ def has_webhook(agent: AgentSpec) -> bool:
 
 def in_force(work: Work, coverage: Coverage | None) -> Verdict | None:
     """While a model is down, a heartbeat still reads, but does not ask it again about the same items."""
-    with work.scope.database.read() as tx:
-        setback = _setback(work.scope, tx, work.run) if coverage else None
+    scope = work.scope
+    if coverage is None or work.run.trigger not in _HELD_BACK:
+        return None
+    with scope.database.read() as tx:
+        setback = _setback(scope, tx.get(AgentRow, scope.agent.name), work.run)
         # A task's call that is ready needs no model, and only the task can send it.
         has_to_act = setback and any(row.task and row.state == "ready" for row in outbox.of_run(tx, work.run.pk))
-    if not setback or not coverage or has_to_act:
+    if not setback or has_to_act:
         return None
     since = datetime.fromisoformat(setback["since"])
-    return None if any(row.read_at > since for row in coverage.pending) else _while_it_lasts(work.scope, setback)
+    return None if any(row.read_at > since for row in coverage.pending) else _while_it_lasts(scope, setback)
 
 
 def resting(scope: Scope, state: AgentRow | None, run: RunRow) -> Verdict | None:
     """An agent that keeps killing its process does not even read for a while, so that the others can work."""
-    setback = _applying(scope, state, run)
-    return _while_it_lasts(scope, setback) if setback and setback["stopped"]["reason"] == "crash" else None
+    setback = after_a_crash(scope, state, run)
+    return _while_it_lasts(scope, setback) if setback else None
 
 
-def has_crashed_lately(scope: Scope, tx: Transaction, run: RunRow) -> bool:
-    setback = _setback(scope, tx, run)
-    return bool(setback and setback["stopped"]["reason"] == "crash")
+def after_a_crash(scope: Scope, state: AgentRow | None, run: RunRow) -> Json | None:
+    """The agent's setback, if crashes caused it."""
+    setback = _setback(scope, state, run)
+    return setback if setback and setback["stopped"]["reason"] == "crash" else None
 
 
-def _setback(scope: Scope, tx: Transaction, run: RunRow) -> Json | None:
-    return _applying(scope, tx.get(AgentRow, scope.agent.name), run)
-
-
-def _applying(scope: Scope, state: AgentRow | None, run: RunRow) -> Json | None:
-    """Not to a run that a person asks for, nor after an edit."""
-    setback = state.setback if state and run.trigger in ("heartbeat", "event") else None
+def _setback(scope: Scope, state: AgentRow | None, run: RunRow) -> Json | None:
+    """None applies to a run that a person asks for, nor after an edit."""
+    setback = state.setback if state and run.trigger in _HELD_BACK else None
     return setback if setback and setback["revision"] == scope.agent.revision else None
 
 

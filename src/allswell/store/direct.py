@@ -48,7 +48,8 @@ def rows(driver: sqlite3.Connection, statement: Any, values: Mapping[str, Any]) 
 
 def records(driver: sqlite3.Connection, statement: Any, values: Mapping[str, Any]) -> list[dict[str, Any]]:
     """`rows`, by column name."""
-    return [dict(zip(_columns(statement)[0], row, strict=True)) for row in rows(driver, statement, values)]
+    names, _ = _columns(statement)
+    return [dict(zip(names, row, strict=True)) for row in rows(driver, statement, values)]
 
 
 @functools.cache

@@ -24,7 +24,7 @@ from allswell.protocols.source import Item, Reading, Source
 from allswell.text import Json
 from allswell.threads import in_thread
 
-_DAYS = timedelta(days=2)
+_SLACK = timedelta(days=2)
 
 
 def _webcal(value: object) -> object:
@@ -119,14 +119,14 @@ class CalendarSource(Source):
 
     def _misled_at(self, cursor: Json, now: datetime) -> datetime | None:
         """The time that a clock which was far ahead showed, until that time is long past."""
-        if "read" in cursor and _time(cursor["read"]) > now + self.ahead + _DAYS:
+        if "read" in cursor and _time(cursor["read"]) > now + self.ahead + _SLACK:
             return _time(cursor["read"])
         misled = _time(cursor["misled"]) if "misled" in cursor else None
-        return misled if misled and now < misled + self.ahead + self.lookback + 2 * _DAYS else None
+        return misled if misled and now < misled + self.ahead + self.lookback + 2 * _SLACK else None
 
     def _anew(self, item: Item, misled: datetime | None) -> Item:
         """What was announced under that clock must be announced again when it really comes up."""
-        if misled and misled - _DAYS <= _time(item.ref["due"]) <= misled + self.ahead + _DAYS:
+        if misled and misled - _SLACK <= _time(item.ref["due"]) <= misled + self.ahead + _SLACK:
             return replace(item, version=f"{item.version} after {misled:%Y-%m-%d}")
         return item
 

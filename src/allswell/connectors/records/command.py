@@ -17,7 +17,7 @@ from allswell.errors import Unreadable
 from allswell.protocols.context import Context, Finding
 from allswell.protocols.settings import Duration, as_list, lower, reveal
 from allswell.protocols.source import Item, Reading
-from allswell.text import Json, shorten
+from allswell.text import Json, head, shorten
 from allswell.threads import in_thread
 
 OUTPUT_KEPT = 1500
@@ -145,8 +145,7 @@ class CommandSource(RecordSource):
         if self.pattern is None:
             return lines
         pattern = re.compile(self.pattern)
-        starts = (line[: redaction.safe_end(line, MAX_LINE)] if len(line) > MAX_LINE else line for line in lines)
-        records = [found.groupdict() for start in starts if (found := pattern.search(start))]
+        records = [found.groupdict() for line in lines if (found := pattern.search(head(line, MAX_LINE)))]
         if lines and not records:
             raise Unreadable(f"no line matches pattern; the last is: {shorten(lines[-1], 120)}", "bad_reply")
         return records

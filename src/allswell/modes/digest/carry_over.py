@@ -6,13 +6,11 @@ from allswell.agent.spec import AgentSpec
 from allswell.inbox import states
 from allswell.modes.digest.draft import Draft, DraftLine, items_in
 from allswell.outbox import settling
-from allswell.outbox.states import superseded
+from allswell.outbox.states import MOVES, superseded
 from allswell.runtime.scope import Scope
 from allswell.store import inbox, outbox
 from allswell.store.rows import EffectRow
 from allswell.store.transaction import Transaction
-
-_WAITING = ("awaiting_approval", "ready", "maybe_sent")
 
 
 def in_doubt(tx: Transaction, agent: AgentSpec) -> list[EffectRow]:
@@ -45,8 +43,9 @@ def supersede(scope: Scope, tx: Transaction, old: EffectRow) -> None:
     """Call it once the new edition holds its items. Those left behind have had their second chance."""
     settling.finish(scope, tx, old, superseded)
     # The new edition's copies have its lines too, and one of these might otherwise arrive after them, unlabelled.
+    origins, _ = MOVES["superseded"]
     for copy in outbox.of_run(tx, old.run or 0):
-        if copy.about.get("of") == old.id and (copy := tx.one(EffectRow, copy.id, lock=True)).state in _WAITING:
+        if copy.about.get("of") == old.id and (copy := tx.one(EffectRow, copy.id, lock=True)).state in origins:
             settling.finish(scope, tx, copy, superseded, error="a later edition has its lines")
     rows = inbox.by_pk(tx, items_in(old.about["lines"]))
     behind = [row for row in rows if row.state == "held" and row.effect == old.id]
