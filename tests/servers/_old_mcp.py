@@ -29,6 +29,8 @@ def answer(script, message):
         reply = script["tools"][params["name"]]
         if reply == "exit":
             sys.exit("out of memory")
+        while reply == "endless":
+            sys.stdout.write("x" * 1_000_000)
         if reply == "echo":
             seen = {**params, "env": dict(os.environ), "cwd": str(Path.cwd()), "pid": os.getpid()}
             reply = {"result": {"content": [], "structuredContent": seen}}

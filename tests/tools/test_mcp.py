@@ -154,6 +154,16 @@ async def test_a_server_that_dies_in_a_call_is_unclear_and_is_started_again(open
     assert await pay.call({}, ASKING) == "done"
 
 
+@pytest.mark.slow
+async def test_a_reply_without_end_is_cut_off_and_the_next_call_works(opened, old_mcp):
+    large = {"result": {"content": [{"type": "text", "text": "ž" * 1_500_000}]}}
+    flood, read = await opened(old_mcp(tools={"flood": "endless", "read": large}), ["flood", "read"], timeout="10s")
+    with pytest.raises(Unreadable, match="its reply is over 20 MB") as raised:
+        await flood.call({}, ASKING)
+    assert raised.value.cause == "too_large"
+    assert [await read.call({}, ASKING) for _ in range(3)] == ["ž" * 1_500_000] * 3
+
+
 async def test_only_a_refused_request_counts_as_not_sent(opened, old_mcp):
     replies = {
         "failed": {"result": {"isError": True, "content": [{"type": "text", "text": "card declined"}]}},

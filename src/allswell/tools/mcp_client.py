@@ -22,6 +22,7 @@ from allswell.errors import Cause, NotSent, Unreadable, describe
 from allswell.protocols.settings import Headers, Secret, Settings, check_url, reveal
 from allswell.redaction import redact
 from allswell.text import Json, one_line, shorten
+from allswell.tools import mcp_lines
 from allswell.tools.exchange import refusal
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ class Connection:
         self._seconds = timeout.total_seconds()
         self._client: Client | None = None
         self._stderr: TextIO | None = None
+        self._overflowed = asyncio.Event()
         self._held = contextlib.AsyncExitStack()
         self._connecting = asyncio.Lock()
 
@@ -181,7 +183,15 @@ class Connection:
                 assert self._stderr
                 program, *words = self._server
                 command = os.path.expanduser(program)  # noqa: PTH111 (a Path would drop the ./ of ./server)
-                child = StdioServerParameters(command=command, args=words, env=reveal(self._access.env), cwd=self._home)
+                self._overflowed.clear()
+                mcp_lines.on_overflow.set(self._overflowed.set)
+                child = StdioServerParameters(
+                    command=command,
+                    args=words,
+                    env=reveal(self._access.env),
+                    cwd=self._home,
+                    encoding=mcp_lines.ENCODING,
+                )
                 transport = stdio_client(child, self._stderr)
             client = Client(transport, read_timeout_seconds=self._seconds, cache=None, validate_tool_results=False)
             yield await stack.enter_async_context(client)
@@ -197,6 +207,8 @@ class Connection:
             said, cause = f"it answered {response.status_code}", network.cause_of(response.status_code)
         elif isinstance(error, RequestTimeoutError) or isinstance(error.__cause__, httpx2.TimeoutException):
             said = f"no answer within {self._seconds:g}s"
+        elif isinstance(error, ConnectionClosedError) and self._overflowed.is_set():
+            said, cause = f"its reply is over {network.MAX_RESPONSE_BYTES // 10**6} MB", "too_large"
         elif isinstance(error, ConnectionClosedError):
             said = describe(error.__cause__) if error.__cause__ else "it stopped or closed the connection"
         elif isinstance(error, OSError):
