@@ -119,6 +119,11 @@ async def invoke(function: Callable[[], Any], key: Key) -> Any:
         _note(key, call)
 
 
+async def set_aside(function: Callable[[], Any], key: Key) -> Any:
+    """For our own code where it may run into the owner's. The library calls it in place."""
+    return await invoke(function, key) if _is_on else function()
+
+
 def key_of(function: Callable[..., Any], *more: Hashable) -> Key:
     """It changes when the function's file is loaded afresh, so that a mended one is tried at once."""
     while isinstance(function, functools.partial):

@@ -11,8 +11,12 @@ import pytest
 
 from allswell import containing
 from allswell.errors import NotSent, UsageError
+from allswell.loop.results import result_of
+from allswell.protocols.tool import ToolContext
 from allswell.runners.logs import json_logs
+from allswell.tools.function import tool
 from allswell.tools.python import load_object
+from allswell.tools.results import BadResult
 
 pytestmark = pytest.mark.anyio
 
@@ -202,6 +206,17 @@ main()
     assert (first.returncode, second.returncode) == (1, 1)
     assert "is exiting (no tick for" in first.stdout + first.stderr
     assert "is exiting" not in second.stdout + second.stderr
+
+
+@pytest.mark.parametrize("where", ["generator", "serializer"])
+async def test_a_result_that_hangs_as_it_is_written_holds_up_nothing_else(release, where):
+    def rows() -> object:
+        return {"rows": (release.wait(20) for _ in range(1))} if where == "generator" else []
+
+    options = {"serialize": lambda _: str(release.wait(20))} if where == "serializer" else {}
+    hangs, context = tool(rows, timeout=0.2, **options), ToolContext(agent=where, run_id="r1")
+    with pytest.raises(BadResult, match=r"not written as text within 0\.2s"):
+        await result_of(hangs, {}, context)
 
 
 def beside_a_sound_agent(home, code):

@@ -1,9 +1,11 @@
 """Running a read, and keeping a long result out of the history without losing it."""
 
 import asyncio
+import functools
 
 from pydantic import BaseModel, Field
 
+from allswell.containing import Key, set_aside
 from allswell.errors import describe
 from allswell.loop.deciding import Plan
 from allswell.loop.journal import Journal
@@ -12,10 +14,10 @@ from allswell.loop.task import OwnTool, Result, Status, Task
 from allswell.protocols.tool import BadArguments, Tool, ToolContext
 from allswell.redaction import redact_credentials
 from allswell.text import Json
-from allswell.tools.results import serialize
+from allswell.tools.results import BadResult, serialize
 
 
-async def call_tool(tool: Tool, arguments: Json, context: ToolContext) -> object:
+async def _call(tool: Tool, arguments: Json, context: ToolContext) -> object:
     seconds = tool.options.timeout.total_seconds()
     try:
         async with asyncio.timeout(seconds) as deadline:
@@ -31,8 +33,26 @@ async def call_tool(tool: Tool, arguments: Json, context: ToolContext) -> object
         raise RuntimeError("it was cancelled from within") from None
 
 
-def as_text(tool: Tool, value: object) -> str:
-    return redact_credentials(serialize(tool, value))
+async def result_of(tool: Tool, arguments: Json, context: ToolContext) -> str:
+    """Raises `BadResult` if the tool did return."""
+    value = await _call(tool, arguments, context)
+    is_text = type(value) is str and not tool.serialize
+    return redact_credentials(serialize(tool, value) if is_text else await _written(tool, value, context))
+
+
+async def _written(tool: Tool, value: object, context: ToolContext) -> str:
+    """A serializer, a property or a generator inside the value is the owner's code, and may hang like any other."""
+    seconds, key = tool.options.timeout.total_seconds(), Key("", (context.agent, tool.name, "result"))
+    try:
+        async with asyncio.timeout(seconds):
+            text: str = await set_aside(functools.partial(serialize, tool, value), key)
+    except TimeoutError:
+        raise BadResult(f"the result was not written as text within {seconds:g}s") from None
+    except BadResult:
+        raise
+    except Exception as error:  # Not even `NotSent` may pass, since the tool has run.
+        raise BadResult(f"the result could not be written as text: {describe(error)}") from None
+    return text
 
 
 async def run_read(task: Task, plan: Plan) -> Result:
@@ -46,7 +66,7 @@ async def run_read(task: Task, plan: Plan) -> Result:
     began = now()
     status: Status
     try:
-        status, text = "ok", as_text(plan.tool, await call_tool(plan.tool, plan.arguments, plan.context))
+        status, text = "ok", await result_of(plan.tool, plan.arguments, plan.context)
     except BadArguments as error:
         status, text = "invalid", f"Not run: {describe(error)}"
     except Exception as error:

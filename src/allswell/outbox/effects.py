@@ -11,7 +11,7 @@ from allswell.errors import NotSent, Unreadable, describe
 from allswell.inbox.conversations import has_moved_on
 from allswell.inbox.recheck import recheck
 from allswell.loop.history import History
-from allswell.loop.results import as_text, call_tool
+from allswell.loop.results import result_of
 from allswell.loop.steps import Stop
 from allswell.loop.task import Decision, Result
 from allswell.outbox import states
@@ -196,7 +196,7 @@ class _ToolCarrier:
     async def send(self, context: Context, parcel: Parcel) -> Json:
         is_read = self._tool.options.effect == "read"
         try:
-            return {"result": as_text(self._tool, await call_tool(self._tool, parcel.payload, self._context))}
+            return {"result": await result_of(self._tool, parcel.payload, self._context)}
         except Exception as error:
             if is_read or isinstance(error, NotSent):
                 # The model hears of it at once and decides what to do. The outbox does not try again.
