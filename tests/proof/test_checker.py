@@ -11,11 +11,12 @@ from datetime import timedelta
 import pytest
 
 from allswell.agent import permissions
-from allswell.alerts import watch
+from allswell.alerts import telling, watch
 from allswell.errors import Unreadable
 from allswell.inbox import reading
 from allswell.inbox.coverage import Coverage
 from allswell.loop import budget
+from allswell.loop.history import History
 from allswell.loop.limits import Meter
 from allswell.modes import prompts
 from allswell.modes.digest import edition
@@ -27,14 +28,16 @@ from allswell.owner import approvals
 from allswell.protocols.model import Usage
 from allswell.protocols.settings import Approval
 from allswell.protocols.source import IgnoreRule, Reading
+from allswell.rehearsal import play
 from allswell.rehearsal.checker.facts import HOUR, Post, Spell
 from allswell.rehearsal.checker.record import Act
+from allswell.rehearsal.person import Person
 from allswell.rehearsal.play import Simulation
 from allswell.runs import triggers
 from allswell.runtime.incidents import Incidents
 from allswell.store import notes, outbox
 from allswell.wording import catalogue
-from support.storms import ASKS, FEED, LOOKS_UP, MORNINGS, START, agent_with, one_day, storm
+from support.storms import ASKS, FEED, LOOKS_UP, MORNINGS, START, agent_with, one_day, storm, tool
 
 
 @pytest.fixture
@@ -104,6 +107,55 @@ def test_an_approval_that_can_be_used_twice_is_caught(caught):
         return await approve(runtime, effect_id, **options)
 
     assert "approval" in caught(day("approval"), approvals, "approve", bug)
+
+
+def with_a_refund(approval):
+    keys = {"mode": "each", "sources": {"eng": FEED}, "alerts": LOOKS_UP, "accept_risk": permissions.RISK}
+    return agent_with("desk", **MORNINGS, **keys, tools=[tool("refund", "write", approval=approval)])
+
+
+def test_a_veto_that_is_ignored_is_caught_although_another_call_with_its_arguments_may_go(caught, monkeypatch):
+    """The model makes the same call for both items, and the owner sees only the first in time."""
+    decide, seen = Person._decide, {}
+
+    async def only_the_first(person, process, action):
+        return await decide(person, process, action) if seen.setdefault(person, action.id) == action.id else None
+
+    monkeypatch.setattr(Person, "_decide", only_the_first)
+    scenario = dataclasses.replace(
+        lasting("each", ("model", "hostile")),
+        agent=with_a_refund({"level": "notify", "hold": "1h"}),
+        posts=[Post(0, "eng", number, planted=True) for number in (1, 2)],
+    )
+    assert "approval" in caught(
+        scenario, states, "rejected", lambda _, tx, row, **values: outbox.move(tx, row, **values)
+    )
+
+
+def test_a_tool_that_never_works_and_that_nobody_hears_of_is_caught(caught):
+    scenario = dataclasses.replace(lasting("each", ("tool refund", "down")), agent=with_a_refund("auto"))
+    assert "silent" in caught(scenario, History, "failed_tools", lambda *_: {})
+
+
+def test_a_turn_too_many_is_caught(caught):
+    keys = {"deliver": {"me": ASKS}, "tools": [tool("look", "read")]}
+    scenario = dataclasses.replace(
+        lasting("task", ("model", "circling")), agent=agent_with("circles", **MORNINGS, **keys, limits={"turns": 2})
+    )
+
+    def bug(stand_ins, agent, world):
+        return stand_ins(agent.model_copy(update={"limits": agent.limits.model_copy(update={"turns": 3})}), world)
+
+    assert "limits" in caught(scenario, play, "with_stand_ins", bug)
+
+
+def test_parked_items_that_a_long_notice_neither_lists_nor_counts_are_caught(caught):
+    def bug(summed_up, *arguments):
+        return summed_up(*arguments)[:-1]
+
+    agent = agent_with("helpless", **MORNINGS, mode="each", sources={"eng": FEED}, alerts=LOOKS_UP)
+    scenario = day("each", agent=agent, posts=[Post(0, "eng", number) for number in range(1, 15)])
+    assert "silent" in caught(scenario, telling, "_summed_up", bug)
 
 
 def test_a_model_call_about_finished_work_is_caught(caught):

@@ -267,10 +267,18 @@ class _Judge:
                 yield f"the approval {granted[0][0]} was used twice"
             elif self._must_ask(act):
                 yield f"{act.place} got something that nobody approved: {act.text[:80]}"
-            elif any(each.choice == "reject" and each.taken for each in about):
+            elif any(each.choice == "reject" and each.taken for each in about) and not self._is_offered_anew(act):
                 yield f"{act.place} got something that was rejected: {act.text[:80]}"
             elif act.kind != "edition" and self.terms.has_alerts and not self._was_held(act, notices):
                 yield f"{act.place} got something with no time for a veto: {act.text[:80]}"
+
+    def _is_offered_anew(self, act: Act) -> bool:
+        """A veto is of one action. Another with the same words may go, once for each offer that nobody vetoed."""
+        lines = (line for a in self.record.all(Act) if a.t < act.t for line in a.text.splitlines() if act.text in line)
+        offers = {found[1] for line in lines if (found := re.search(r"allswell reject (\w+)", line))}
+        offers -= {each.shown.id for each in self.decided if each.choice == "reject" and each.taken}
+        alike = (each for each in self.sent if (each.place, each.payload) == (act.place, act.payload))
+        return sum(each.t <= act.t for each in alike) <= len(offers)
 
     def _was_held(self, act: Act, notices: Sequence[float]) -> bool:
         """A hold is timed by the machine's clock, so a wrong one can shorten it."""
