@@ -72,7 +72,7 @@ def test_sources_that_are_down_for_one_cause_share_a_line_and_hide_no_other(dige
         feed.faults.clear()
     live(agent, 60, hours=1)
     alert, note = ([line for line in text.splitlines() if "feed" in line or "401" in line] for text in owner.texts)
-    assert len(alert) == 2 and "feed9 and 30 more: it did not answer" in alert[0] and "board" in alert[1]
+    assert len(alert) == 2 and "feed9 and 30 more: it was unavailable" in alert[0] and "board" in alert[1]
     assert len(note) == 1 and "feed9 and 30 more no longer fails" in note[0]
 
 

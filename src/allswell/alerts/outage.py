@@ -136,7 +136,8 @@ async def _send(group: list[AgentSpec], text: str, clock: Clock) -> bool:
     words = Words(agent.language, agent.zone)
     names = words.some([each.title or each.name for each in group], MOST_NAMED)
     section = Section("", (Line(plain(text)),))
-    message = Message(kind="notice", title=plain(words("needs_attention", title=names)), sections=(section,))
+    title = words("need_attention" if group[1:] else "needs_attention", title=names)
+    message = Message(kind="notice", title=plain(title), sections=(section,))
     key = fingerprint([agent.name, "outage", now.isoformat()])
     try:
         context = Context(agent.name, agent.home, clock, lambda: permissions.allowlist(agent), agent.zone)

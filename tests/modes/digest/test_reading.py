@@ -44,7 +44,7 @@ def test_when_all_sources_fail_there_is_a_notice_and_no_model_call(digest, board
     board.faults["read"] = Unreadable("HTTP 503", "unreachable")
     run = digest(sources={"eng": board, "ops": Board(faults={"read": KeyError("bug")})}).run_sync()
     assert (run.outcome, model.requests, reader.texts) == ("failed", [], [])
-    assert "Could not read eng: it did not answer (HTTP 503)." in alerts.texts[0]
+    assert "Could not read eng: it was unavailable (HTTP 503)." in alerts.texts[0]
     assert "Could not read ops: KeyError" in alerts.texts[0]
 
 
