@@ -9,7 +9,7 @@ import bisect
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from allswell.rehearsal.checker.facts import DAY, HOUR, MARK, MINUTE, marks_in
 from allswell.rehearsal.checker.record import (
@@ -143,36 +143,47 @@ def _reads(record: Record, telling: Telling) -> Failures:
 def _sends(record: Record, telling: Telling) -> Failures:
     tries = [tried for tried in record.all(Tried) if tried.kind != "notice"]
     last, in_errand = {each.key: each for each in tries}, {(each.key, each.errand): each for each in tries}
-    outages: defaultdict[str, list[Tried]] = defaultdict(list)
-    owed: dict[str, float] = {}
+    owed_since: dict[str, float] = {}
+    for *earlier, tried in _outages(record, telling, tries):
+        owed_since[tried.key] = since = (earlier[0] if earlier else tried).t
+        ending = in_errand[tried.key, tried.errand]
+        errors = [each.error for each in (*earlier, tried, ending, last[tried.key]) if each.error]
+        name = "alerts" if (record.terms.mode, tried.kind) == ("each", "edition") else tried.place  # An all-clear.
+        if not (
+            ending.answer != "not_sent"
+            or (not tried.message and _worked_later(record, tried))
+            # A resend that is turned away leaves the doubt as it was, and that is judged as a doubt.
+            or any(d.errand == tried.errand and tried.payload in d.shown.parts for d in record.all(Doubted))
+            or record.is_unclear(tried)
+            or telling.told(since, _failed_at(record, tried), errors, name)
+        ):
+            yield tried.t, f"{tried.place} turned something away ({tried.error}), and nobody was told"
+    yield from _undelivered(record, telling, tries, owed_since)
+
+
+def _outages(record: Record, telling: Telling, tries: Sequence[Tried]) -> Iterator[Sequence[Tried]]:
+    """For each try that was turned away, those of its outage up to itself."""
+    last, outages = {each.key: each for each in tries}, defaultdict[str, list[Tried]](list)
     for tried in tries:
         outage = outages[tried.place]
-        if tried.answer != "not_sent":
-            if tried.answer == "confirmed" and not tried.message and tried.errand not in record.cut_short:
-                outage.clear()
-            continue
         # A tool's outage lasts until a call works, and a place's while anything that it turned away is still tried.
-        if tried.message and outage and telling.deadline(max(last[e.key].t for e in outage)) + _BACK_OFF < tried.t:
+        if tried.answer == "confirmed" and not tried.message and tried.errand not in record.cut_short:
             outage.clear()
-        outage.append(tried)
-        owed[tried.key], errors = (
-            outage[0].t,
-            [each.error for each in (*outage, in_errand[tried.key, tried.errand], last[tried.key]) if each.error],
-        )
-        went_after_all = in_errand[tried.key, tried.errand].answer != "not_sent"
-        name = "alerts" if (record.terms.mode, tried.kind) == ("each", "edition") else tried.place  # An all-clear.
-        # A tool's refusal goes to the model, which may find another way. It is a failure once the task has stopped.
-        t = (
-            tried.t
-            if tried.message
-            else next((e.t for e in record.all(Logged) if e.run == tried.run and e.t >= tried.t), tried.t)
-        )
-        went_after_all |= not tried.message and _worked_later(record, tried)
-        # A resend that is turned away leaves the doubt as it was, and that is judged as a doubt.
-        went_after_all |= any(d.errand == tried.errand and tried.payload in d.shown.parts for d in record.all(Doubted))
-        if not (went_after_all or record.is_unclear(tried) or telling.told(outage[0].t, t, errors, name)):
-            yield tried.t, f"{tried.place} turned something away ({tried.error}), and nobody was told"
+        if tried.answer == "not_sent":
+            if tried.message and outage and telling.deadline(max(last[e.key].t for e in outage)) + _BACK_OFF < tried.t:
+                outage.clear()
+            outage.append(tried)
+            yield outage
 
+
+def _failed_at(record: Record, refused: Tried) -> float:
+    """A tool's refusal goes to the model, which may find another way. It is a failure once the task has stopped."""
+    stops = (each.t for each in record.all(Logged) if each.run == refused.run and each.t >= refused.t)
+    return refused.t if refused.message else next(stops, refused.t)
+
+
+def _undelivered(record: Record, telling: Telling, tries: Sequence[Tried], owed: Mapping[str, float]) -> Failures:
+    """`owed` has, by key, the start of the outage in which each was last turned away."""
     undelivered = [each for each in record.all(Ended) if each.outcome == "undelivered"]
 
     def is_told(ended: Ended, place: str) -> bool:
