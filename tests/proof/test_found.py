@@ -256,3 +256,12 @@ def test_each_call_that_was_held_for_a_veto_and_is_then_turned_away_is_told(noti
     told = notices(agent, Spell("tool refund", "down", 0, 2 * HOUR), posts=posts, choices=["ignore"])
     held = re.findall(r"allswell reject (\w+)", told[0][1])
     assert len(held) == 2 and all(any(row in text for t, text in told if HOUR < t < 2 * HOUR) for row in held)
+
+
+def test_an_item_does_not_stay_held_when_a_limit_stops_the_round_that_takes_it_up_after_a_kill(notices):
+    """Its call has ended, so no outbox row would ever bring its task back."""
+    held, answers = tool("refund", "write", approval={"level": "notify", "hold": "1h"}), ASKS | {"approval": "auto"}
+    agent = desk(mode="each", tools=[held], deliver={"me": answers}, limits={"output": 500, "usd": 0.03})
+    spells = Spell("tool refund", "down", 0, 2 * HOUR), Spell("process", "before model", HOUR / 2, 2 * HOUR, 1)
+    notices(agent, *spells, posts=[*ONE_POST, Post(0, "eng", 2)], choices=["ignore"])
+    assert {mark for act in notices.world.all(Act) if act.place == "me" for mark in act.marks} == {"OPS-1", "OPS-2"}

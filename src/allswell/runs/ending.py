@@ -11,7 +11,7 @@ from allswell.inbox.coverage import Coverage
 from allswell.modes import all_clear
 from allswell.outcomes import is_trouble
 from allswell.runs import retries
-from allswell.runs.recovery import Plan
+from allswell.runs.recovery import Plan, release_the_forgotten
 from allswell.runtime import record
 from allswell.runtime.incidents import Incidents, key_of
 from allswell.runtime.scope import Scope
@@ -93,6 +93,7 @@ def _conclude(
         incidents = Incidents(scope.runtime, tx, run.agent)
         watch.the_outbox(scope, tx, incidents, outbox.still_open(tx, run.agent))
         if rows:
+            release_the_forgotten(tx, run, rows)
             retries.wake_for_returned(scope, tx)
         watch.the_spend(scope, tx, incidents, run, work.meter.has_spent)
         if coverage and any(_reached_alerts(scope, row) for row in rows if row.id not in found_as):

@@ -123,6 +123,15 @@ def _mend_if_stranded(scope: Scope, mode: Mode, tx: Transaction, run: RunRow, ta
         states.task_waits(tx, [row for row in inbox.by_pk(tx, task.items) if row.state == "pending"])
 
 
+def release_the_forgotten(tx: Transaction, run: RunRow, rows: Sequence[EffectRow]) -> None:
+    """Only a row brings a held task back. One whose rows ended before a crash, and was then not reached, has none."""
+    ended = {row.task for row in rows if row.task} - {row.task for row in rows if row.next_at or row.state in OPEN}
+    for task in runs.tasks_of(tx, run.pk) if ended else ():
+        if task.pk in ended and not task.closed:
+            held = [row for row in inbox.by_pk(tx, task.items) if row.state == "held" and row.task == task.pk]
+            states.released(tx, [row for row in held if row.effect is None], reason="its task was interrupted")
+
+
 def _give_up(scope: Scope, mode: Mode, run: RunRow, detail: str) -> Verdict:
     """Whatever kills the process may be in this run's items, so they take the blame."""
     verdict = Verdict.stopped_by(Stopped(outcome="failed", detail=detail, reason="crash"))
