@@ -174,10 +174,13 @@ class Simulation:
         stirred, restless, endings = asyncio.Event(), 0, list[str]()
         self._stirred.append(stirred)
         while not self.world.restless:
+            clock = self.world.spells("clock")
             done = await self._do(role, self._advance)
             if done is None:
                 await self._back_off()
                 continue
+            if self.world.spells("clock") != clock:
+                continue  # A real runner looks at its clock every minute, and this one was busy when it jumped.
             endings += [run.outcome for run in done if run.slot][-1:]
             try:
                 wait = self._until_due(role)

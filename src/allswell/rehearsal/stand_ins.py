@@ -94,7 +94,7 @@ class StandInSource(Source):
             end = (place + len(log)) // 2 if fault else len(log)
             # The last look before a draft leaves needs only one newer message, and a part of a read may show that.
             if not (fault == "rate_limit" and end > place and not process.is_at_the_gate):
-                world.see(Read(self.name, fault is not None, _ERRORS.get(fault or "", "")))
+                world.see(Read(self.name, fault is not None, _ERRORS.get(fault or "", ""), process.is_at_the_gate))
             if fault == "hangs":
                 await asyncio.sleep(DAY)
             if fault == "credentials":

@@ -35,6 +35,8 @@ class Read(Seen):
     failed: bool
     error: str
     """The source's own words. One that hangs has none."""
+    is_whole: bool = True
+    """It is a run's read of the source, and not the last look at one conversation."""
 
 
 @dataclass

@@ -136,7 +136,7 @@ def _reads(record: Record, telling: Telling) -> Failures:
             # A source that hangs leaves no words to look for, so there its name in a footer has to do.
             if counts and not telling.told(outage[0].t, read.t, (r.error or r.source for r in outage), read.source):
                 yield read.t, f"{read.source} could not be read, and nobody was told"
-        elif counts:
+        elif counts and (read.is_whole or not any(each.is_whole for each in outage)):
             outage.clear()
 
 
