@@ -265,3 +265,37 @@ def test_an_item_does_not_stay_held_when_a_limit_stops_the_round_that_takes_it_u
     spells = Spell("tool refund", "down", 0, 2 * HOUR), Spell("process", "before model", HOUR / 2, 2 * HOUR, 1)
     notices(agent, *spells, posts=[*ONE_POST, Post(0, "eng", 2)], choices=["ignore"])
     assert {mark for act in notices.world.all(Act) if act.place == "me" for mark in act.marks} == {"OPS-1", "OPS-2"}
+
+
+def test_a_second_outage_that_came_and_went_untold_is_not_hidden_in_word_of_the_first(notices):
+    spells = [Spell("model", "down", 0, HOUR), Spell("model", "credentials", 4 * HOUR, 7 * HOUR)]
+    spells += [Spell("destination alerts", "down", HOUR, 10 * HOUR)]
+    agent, posts = desk(schedule=None, every="2h", deliver={"me": ASKS}), [*ONE_POST, Post(4 * HOUR, "eng", 2)]
+    *_, (_, over) = notices(agent, *spells, posts=posts, storm=12 * HOUR)
+    assert "2 times" in over and "HTTP 401" in over
+
+
+def test_a_cause_that_the_owner_never_heard_of_is_news_when_it_comes_back(notices):
+    spells = [Spell("destination me", "down", 0, 6 * HOUR), Spell("source eng", "cannot_check", HOUR / 2, 3 * HOUR)]
+    spells += [Spell("destination alerts", "down", 0, HOUR)]
+    told = notices(desk(mode="each", deliver={"me": ASKS | {"approval": "auto"}}), *spells, posts=ONE_POST)
+    assert ["could not be checked" in text for _, text in told if "saved but not sent" in text] == [True, False]
+
+
+def test_a_look_at_one_conversation_does_not_end_a_sources_outage(notices):
+    agent = desk(mode="each", deliver={"me": ASKS | {"approval": "ask"}})
+    spells = (
+        Spell("source eng", "credentials", HOUR, 26 * HOUR),
+        Spell("source eng", "credentials", 40 * HOUR, 50 * HOUR),
+    )
+    told = notices(agent, *spells, posts=ONE_POST, person_takes=31 * HOUR, storm=50 * HOUR)
+    assert sum("HTTP 401" in text and "Open since" not in text for _, text in told) == 1
+
+
+def test_a_clock_that_is_put_right_during_a_run_holds_up_no_copy(notices):
+    spells = (
+        Spell("clock", "wrong", HOUR, HOUR + 5 * MINUTE, seconds=365 * DAY),
+        Spell("destination me", "hangs", HOUR, 2 * HOUR, 1),
+    )
+    notices(desk(sources={}, deliver={"me": LOOKS_UP, "team": RESENDS}), *spells)
+    assert sum(act.place == "team" and HOUR < act.t < 2 * HOUR for act in notices.world.all(Act)) == 1

@@ -69,7 +69,10 @@ def _summed_up(words: Words, rows: Sequence[IncidentRow], say: Callable[[Words, 
     topics: dict[str | None, dict[str, list[IncidentRow]]] = {}
     for first, *others in repeats.values():
         until = max((row.closed_at for row in (first, *others) if row.closed_at), default=None)
-        text = say(words, replace(first, closed_at=until)) + f" {words('times', n=len(others) + 1)}" * bool(others)
+        shown = replace(first, closed_at=until)
+        if until and _was_heard(first) and (unheard := [row for row in others if not _was_heard(row)]):
+            shown = replace(shown, text=unheard[-1].text, told=0)
+        text = say(words, shown) + f" {words('times', n=len(others) + 1)}" * bool(others)
         if first.subject:
             text = re.sub(rf"(?<!\w){re.escape(first.subject)}(?!\w)", _SUBJECT, text, count=1)
         topics.setdefault(first.topic, {}).setdefault(text, []).extend((first, *others))
@@ -93,10 +96,13 @@ def _standing(words: Words, row: IncidentRow) -> str:
 def _over(words: Words, row: IncidentRow) -> str:
     """What went wrong is said only to an owner who has not heard, and then without its advice."""
     recovery, until = row.recovery or words.over(row.topic), row.closed_at or row.opened_at
-    has_heard = row.told and row.told_at  # `told` also counts the notices that may have been lost.
-    what = "" if recovery and has_heard else words("it_was", text=_first_sentence(row.text))
+    what = "" if recovery and _was_heard(row) else words("it_was", text=_first_sentence(row.text))
     lasted = words("lasted", span=words.span(until - row.opened_at), since=row.opened_at, until=until)
     return " ".join(filter(None, (recovery, what, lasted)))
+
+
+def _was_heard(row: IncidentRow) -> bool:
+    return bool(row.told and row.told_at)  # `told` also counts the notices that may have been lost.
 
 
 def _first_sentence(text: str) -> str:

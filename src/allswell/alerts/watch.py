@@ -56,8 +56,7 @@ def the_outbox(scope: Scope, tx: Transaction, incidents: Incidents, open_rows: S
             faults[row.id] = Fault(text, words("cleared_up", name=name), [cause])
         elif row.attempts:
             text = words("undelivered", name=row.action, error=error)
-            # If only a check has held it up so far, it is news when the destination turns it away too.
-            causes[row.action].append("turned away" if row.tried_at else error.partition(":")[0])
+            causes[row.action].append(row.about.get("held_up_by", "receiver"))
             faults[f"to {row.action}"] = Fault(text, words("reachable", name=row.action), causes[row.action])
     incidents.match("outbox", faults)
 

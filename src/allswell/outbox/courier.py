@@ -84,11 +84,11 @@ class Courier:
             self.row = settling.finish(self.scope, tx, self.row, move, **values)
         return False
 
-    def postpone(self, error: str, wait: timedelta | None = None) -> bool:
-        wait = wait or back_off(self.row.attempts)
-        self.move(
-            states.postponed, error=error, attempts=self.row.attempts + 1, sender=None, next_at=self.scope.now() + wait
-        )
+    def postpone(self, error: str, wait: timedelta | None = None, *, by: str = "receiver") -> bool:
+        """`by` is what holds it up. The owner is told again when that changes."""
+        row, next_at = self.row, self.scope.now() + (wait or back_off(self.row.attempts))
+        about = row.about | {"held_up_by": by}
+        self.move(states.postponed, error=error, attempts=row.attempts + 1, sender=None, next_at=next_at, about=about)
         return False
 
     async def _step(self, at_once: bool) -> bool:

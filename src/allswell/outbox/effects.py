@@ -140,7 +140,7 @@ class TaskEffects:
     async def _still_wanted(self, courier: Courier) -> bool:
         found = await recheck(self._scope, self._items[-1:])
         if error := next(iter(found.unknown.values()), None):
-            return courier.postpone(f"its item could not be checked at the source: {describe(error)}")
+            return courier.postpone(f"its item could not be checked at the source: {describe(error)}", by="check")
         if found.resolved:
             return courier.finish(states.cancelled, error=RESOLVED, about=courier.row.about | {"resolved": True})
         return True
@@ -155,7 +155,7 @@ class TaskEffects:
                 return True
         except Unreadable as error:
             return courier.postpone(
-                f"its conversation in {items[-1].source} could not be read again: {describe(error)}"
+                f"its conversation in {items[-1].source} could not be read again: {describe(error)}", by="last look"
             )
         return courier.finish(states.superseded, error=OVERTAKEN, about=courier.row.about | {"overtaken": True})
 

@@ -78,8 +78,9 @@ class Incidents:
                 self.close(row)
 
     def _update(self, row: IncidentRow, fault: Fault) -> None:
-        text, earlier = _tidy(fault.text), [each for each in row.causes or () if each not in fault.causes]
-        causes = [*earlier, *dict.fromkeys(fault.causes)] or None
+        # A cause that is gone before any notice has had it is news when it comes back.
+        earlier = [each for each in row.causes or () if each not in fault.causes and (row.told or not fault.causes)]
+        text, causes = _tidy(fault.text), [*earlier, *dict.fromkeys(fault.causes)] or None
         if row.causes and not set(fault.causes).issubset(row.causes):
             self._tx.change(row, text=text, causes=causes, told=0, due_at=self._now, notice=None)
         elif (text, causes) != (row.text, row.causes):

@@ -95,7 +95,8 @@ async def check_again(courier: Courier) -> bool:
     is_copied = not row.frozen and any(each.frozen for each in copies)
     if found.unknown and (is_copied or not found.standing):
         # Giving its items back would buy a second edition, which for a copy's reader is an unannounced repeat.
-        return courier.postpone(f"its items could not be checked: {describe(next(iter(found.unknown.values())))}")
+        why = describe(next(iter(found.unknown.values())))
+        return courier.postpone(f"its items could not be checked: {why}", by="check")
     if row.frozen and found.standing:
         return True
 
