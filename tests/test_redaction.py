@@ -1,6 +1,7 @@
 import pytest
 
 from allswell import redaction
+from allswell.protocols.settings import check_url
 from allswell.redaction import in_strings, mask, redact, redact_credentials, unmask
 from allswell.text import cut, head, shorten
 
@@ -60,3 +61,48 @@ def test_the_pieces_of_a_secret_url_or_phrase_are_ordinary_words():
     redaction.add_credential("https://hooks.example.com/services/T123/B456")
     redaction.add_credential("correct-horse-battery-staple")
     assert redact(text := "hooks.example.com wants a correct-horse-battery") == text
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        r"Kd8\/Qm2+Zx5Tw=",
+        r"Kd8/Qm2\u002BZx5Tw=",
+        r"Kd8/Qm2+Zx5Tw\u003d",
+        r"Kd8\u002FQm2+Zx5Tw=",
+        r"Kd8\u002fQm2+Zx5Tw=",
+    ],
+)
+def test_a_key_is_known_however_a_server_escapes_its_json(echo):
+    redaction.add_credential("Kd8/Qm2+Zx5Tw=")
+    assert redact_credentials(f'{{"error":"bad key {echo}"}}') == '{"error":"bad key [secret]"}'
+    assert unmask(mask(echo)) == echo
+
+
+def test_a_password_in_a_url_is_also_known_decoded():
+    check_url("https://bob:Tr0ub%40dor%23Horse+9@example.test/")
+    assert redact_credentials("tried Tr0ub@dor#Horse+9") == "tried [secret]"
+
+
+@pytest.mark.parametrize(
+    "name", ["key", "api_key", "apiKey", "private-token", "client_secret", "password", "sig", "X-Amz-Signature", "auth"]
+)
+@pytest.mark.parametrize("written", ["Kd8/Qm2+Zx5", "Kd8%2fQm2%2bZx5"])
+def test_a_key_in_a_query_is_a_secret(name, written):
+    check_url(f"https://example.test/?page=1&{name}={written}#top")
+    assert redact_credentials(f"{written} Kd8/Qm2+Zx5 Kd8%2FQm2%2BZx5") == "[secret] [secret] [secret]"
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        *(f"{name}=payments" for name in ("project", "projectKey", "sort_key", "pageToken", "keyword", "author")),
+        "bypass=payments",
+        "api_key=ollama",
+        "key={issue_key}",
+    ],
+)
+def test_the_rest_of_a_query_stays_in_what_is_read(pair):
+    redaction.add_variable("PROJECT", "payments")
+    check_url(f"https://example.test/?{pair}")
+    assert redact_credentials(pair) == pair

@@ -22,6 +22,18 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _MASK = re.compile(r"\[secret:[0-9a-f]{16}\]")
+# What writers of JSON escape and Python's does not: PHP, then .NET, Go, Gson, and two for JSON in a web page.
+_JSON_ESCAPES = [
+    {ord(character): spelling.format(ord(character)) for character in characters}
+    for characters, spelling in (
+        ("/", "\\/"),
+        ("+<>&'`", "\\u{:04X}"),
+        ("<>&", "\\u{:04x}"),
+        ("=<>&'", "\\u{:04x}"),
+        ("/<>", "\\u{:04X}"),
+        ("/<>", "\\u{:04x}"),
+    )
+]
 
 _credentials: dict[str, str] = {}
 _variables: dict[str, str] = {}
@@ -60,6 +72,12 @@ def redact(text: str) -> str:
 def mask(text: str) -> str:
     """For what is stored in order to be compared later, such as an id. `unmask` gives it back."""
     return _replace(_credentials, text, _mask_of)
+
+
+def mask_multiline(text: str) -> str:
+    """Before a text is split into lines, as one line of a key would not be recognised."""
+    multiline = (value for value in tuple(_credentials) if "\n" in value and value == value.strip())
+    return _replace(dict.fromkeys(multiline, ""), text, _mask_of)
 
 
 def unmask(text: str) -> str:
@@ -106,12 +124,15 @@ def _add(register: dict[str, str], value: str, shown: str) -> None:
     if len(value) >= SHORTEST and not _PLACEHOLDER.fullmatch(value):
         quoted = (quote(value, safe=""), quote(value), quote_plus(value))
         in_json = (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
-        register.update(dict.fromkeys((value, " ".join(value.split()) or value, *quoted, *in_json), shown))
+        escaped = (in_json[0].translate(escapes) for escapes in _JSON_ESCAPES)
+        lines = [" ".join(line.split()) for line in value.splitlines() if line.strip()]
+        tidied = filter(None, (value.strip(), " ".join(lines), "\n".join(lines)))
+        register.update(dict.fromkeys((value, *tidied, *quoted, *in_json, *escaped), shown))
 
 
 def _replace(register: dict[str, str], text: str, show: Callable[[str], str] | None = None) -> str:
     # Longest first, so that a secret which contains another goes whole.
-    for value in sorted((value for value in tuple(register) if value in text), key=len, reverse=True):
+    for value in sorted([value for value in tuple(register) if value in text], key=len, reverse=True):
         text = text.replace(value, show(value) if show else register[value])
     return text
 

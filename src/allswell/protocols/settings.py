@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import unquote, unquote_plus, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -22,6 +22,14 @@ _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SPAN = r"(\d{1,9}(?:\.\d+)?)\s*(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)\s*"
 # Taken for secrets, their values would be struck out of every item that mentions `application/json`.
 _PUBLIC_HEADERS = {"user-agent", "accept", "accept-language", "content-type"}
+# By its ending, so `keyword` and `author` are none. Some keys and tokens only say what to read, as `projectKey` does.
+_SECRET_PARAMETER = re.compile(
+    r"""(?!.*(?:project|space|issue|repo|component|sort|order|group|partition|row|page|next|continuation|sync|skip)
+        [-_.]?(?:key|token)$)
+    .*(?:key|token|secret|pass(?:word|wd|phrase|code)|pwd|signature|hmac|jwt|credentials?|auth|authorization
+        |(?<![a-z])(?:pass|sig))""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _LONGEST = timedelta(days=36500)
 
 
@@ -74,12 +82,22 @@ def _headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
     return headers
 
 
+def keep_if_secret(name: str, value: str) -> None:
+    """For a parameter of a query, which a reply may echo in its links. A tool's `{argument}` is not yet a value."""
+    if _SECRET_PARAMETER.fullmatch(name) and not re.fullmatch(r"\{[\w-]+\}", value):
+        redaction.add_credential(value)
+
+
 def check_url(value: str) -> str:
     url = urlsplit(value)
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
         raise ValueError("must be a URL that starts with https:// or http://")
     if url.password:
         redaction.add_credential(url.password)
+        redaction.add_credential(unquote(url.password))
+    for name, _, written in (pair.partition("=") for pair in url.query.split("&")):
+        for spelling in (written, unquote(written), unquote_plus(written)):
+            keep_if_secret(unquote(name), spelling)
     return value
 
 

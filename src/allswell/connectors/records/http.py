@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from allswell.connectors.records import paths
 from allswell.connectors.records.address import Address, redirect, require_success
@@ -18,6 +18,7 @@ from allswell.connectors.records.listing import ListingSource
 from allswell.connectors.records.paging import Paging, next_link
 from allswell.errors import Unreadable, describe
 from allswell.protocols.context import Context, Finding
+from allswell.protocols.settings import keep_if_secret
 from allswell.protocols.source import Item, Reading
 from allswell.redaction import redact
 from allswell.text import Json, compact, cut, fingerprint, shorten
@@ -46,6 +47,14 @@ class HttpSource(Address, ListingSource):
     records: paths.Path | None = Field(None, description='A JMESPath expression for the records. `"@"` is the top.')
     paging: Paging | None = Field(None, description="How to get the next page. By default only the first is read.")
     open: bool = Field(False, description="It lists what is still open, so a record that leaves it is resolved.")
+
+    @field_validator("query")
+    @classmethod
+    def _keep_secrets(cls, query: Json) -> Json:
+        for name, values in query.items():
+            for value in values if isinstance(values, list) else [values]:
+                keep_if_secret(name, str(value))
+        return query
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
