@@ -135,3 +135,13 @@ async def test_it_keeps_the_contract(watch, tmp_path):
     await check_source(
         source, add=add, disrupt=lambda: file.rename(away), mend=lambda: away.rename(file), home=tmp_path
     )
+
+
+@pytest.mark.parametrize("keys", [{}, {"pattern": r"(?P<text>\S+)"}])
+@pytest.mark.parametrize("ending", ["", "\n"])
+async def test_a_secret_of_several_lines_stays_whole_so_that_it_is_removed(watch, keys, ending):
+    key = f"-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0B\n\nBKcwggSjAgEAAoIBAQC7VJTU\n-----END KEY-----{ending}"
+    script = sh('printf "key=%s\\ndone\\n" "$DEPLOY_KEY"')
+    watched = watch("command", run=script, env={"DEPLOY_KEY": key}, output="lines", **keys)
+    assert [redaction.redact_credentials(item.text) for item in await watched.read()] == ["key=[secret]", "done"]
+    assert await watched.read() == []

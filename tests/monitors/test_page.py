@@ -3,6 +3,7 @@ import html
 import pytest
 from pydantic import ValidationError
 
+from allswell import redaction
 from allswell.errors import Unreadable
 from allswell.testing.contract import check_source
 from allswell.testing.server import HttpReply, HttpServer
@@ -90,3 +91,21 @@ async def test_it_keeps_the_contract_once_it_has_seen_the_page(watch):
             disrupt=lambda: server.fail("503", times=None),
             mend=server.heal,
         )
+
+
+@pytest.mark.parametrize("secret", ["qwzx mnbv plok hjut", "qwzx\r\n\r\n  mnbv\r\nplok hjut"])
+async def test_a_difference_shows_no_part_of_a_secret(watch, server, secret):
+    redaction.add_credential(secret)
+    watched = watch("page", url=server.url)
+    for state in ("up", "down"):
+        server.fail(page(f"Password {secret} {state}", "text/plain"))
+        items = await watched.read()
+    assert [item.title for item in items] == ["Password [secret] up → Password [secret] down"]
+    assert not any(word in f"{items} {watched.cursor}" for word in secret.split())
+
+
+async def test_one_secret_in_place_of_another_is_still_a_change(changes):
+    secrets = ("page-test-7c1d", "page-test-9e4f")
+    for secret in secrets:
+        redaction.add_credential(secret)
+    assert [item.title for item in await changes(*secrets)] == ["A secret on the page has changed"]

@@ -137,18 +137,20 @@ class CommandSource(RecordSource):
     def _records(self, out: str) -> list[Any]:
         if self.output == "json":
             return paths.records_in(paths.parse(out, "the output"), self.records)
-        lines = [line.strip() for line in _COLOUR.sub("", out).split("\n") if line.strip()]
+        out = redaction.mask_multiline(_COLOUR.sub("", out).replace("\r\n", "\n"))
+        lines = [line.strip() for line in out.split("\n") if line.strip()]
         if len(lines) > MAX_RECORDS:
             raise Unreadable(f"the output has over {MAX_RECORDS:,} lines; make it write fewer", "too_large")
         if self.output == "json_lines":
             return [paths.parse(line, "a line of the output") for line in lines]
         if self.pattern is None:
-            return lines
+            return list(map(redaction.unmask, lines))
         pattern = re.compile(self.pattern)
         records = [found.groupdict() for line in lines if (found := pattern.search(head(line, MAX_LINE)))]
         if lines and not records:
-            raise Unreadable(f"no line matches pattern; the last is: {shorten(lines[-1], 120)}", "bad_reply")
-        return records
+            last = shorten(redaction.unmask(lines[-1]), 120)
+            raise Unreadable(f"no line matches pattern; the last is: {last}", "bad_reply")
+        return [redaction.in_strings(record, redaction.unmask) for record in records]
 
 
 def _shown(output: str) -> str:

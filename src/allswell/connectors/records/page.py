@@ -16,7 +16,7 @@ from allswell.connectors.records.address import Address, require_success
 from allswell.errors import Unreadable
 from allswell.protocols.context import Context, Finding
 from allswell.protocols.source import Item, Reading, Source
-from allswell.redaction import mask, redact, unmask
+from allswell.redaction import mask, redact, redact_credentials, unmask
 from allswell.text import Json, fingerprint, one_line, shorten
 from allswell.threads import in_thread
 
@@ -136,6 +136,10 @@ def _in_place(part: Tag) -> str:
 
 def _difference(before: list[str], after: list[str]) -> tuple[str, str]:
     """A line about the first change, and every change under the line that comes before it."""
+    # First, as a secret may be several words or lines, and part of one would not be recognised.
+    before, after = (redact_credentials("\n".join(lines)).split("\n") for lines in (before, after))
+    if before == after:
+        return "A secret on the page has changed", ""
     summaries, shown = list[str](), list[str]()
     for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
         if kind == "equal":
