@@ -434,3 +434,35 @@ async def test_a_meeting_that_outlook_keeps_as_declined_is_left_out(calendar):
     free = "X-MICROSOFT-CDO-BUSYSTATUS:FREE"
     calendar.write(meeting("Declined: Sync", "1000", "1100", free), meeting("Declined: why cards fail", "1200", "1300"))
     assert await calendar.news() == ["due_soon Declined: why cards fail (2027-01-04 12:00)"]
+
+
+async def test_a_series_whose_end_is_given_as_each_repeats_is_parked_once(calendar):
+    calendar.write(
+        event("Standup", "DTSTART:20261103T090000Z", "DTEND:20270603T090000Z", "RRULE:FREQ=DAILY"),
+        event("Over", "DTSTART:20200103T090000Z", "DTEND:20200603T090000Z", "RRULE:FREQ=DAILY;COUNT=100"),
+        event("On call", "DTSTART:20201228T090000Z", "DTEND:20210105T090000Z", "RRULE:FREQ=WEEKLY"),
+    )
+    parked, *others = await calendar.news()
+    assert parked.startswith('"Standup" cannot be read: each repeat lasts 212 days, so over 10 overlap; give it')
+    assert others == ["started On call (2026-12-28 10:00)", "due_soon On call (2027-01-04 10:00)"]
+    assert await calendar.news(days=1) == []
+
+
+@pytest.mark.parametrize("uid", ["Standup", "Another"], ids=["an exception", "an event beside it"])
+async def test_one_event_that_lasts_years_does_not_spell_out_years_of_a_series(calendar, monkeypatch, uid):
+    counts, repeats = [], rules.repeats
+
+    def counted(*arguments):
+        counts.append(len(found := repeats(*arguments)))
+        return found
+
+    monkeypatch.setattr(rules, "repeats", counted)
+    calendar.source = CalendarSource(path="due.ics", agenda=True)
+    replaces = ["RECURRENCE-ID:20260105T090000Z"] * (uid == "Standup")
+    calendar.write(
+        event("Standup", "DTSTART:20260101T090000Z", "DTEND:20260101T091500Z", "RRULE:FREQ=DAILY"),
+        event("Slip", "DTSTART:20260105T090000Z", "DTEND:20280105T090000Z", *replaces, uid=uid),
+    )
+    items = (await calendar.read()).items
+    assert [(await calendar.recheck(item)).tags for item in items] == [("clash",), ("clash",)]
+    assert max(counts) < 15

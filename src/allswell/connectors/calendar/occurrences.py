@@ -14,6 +14,7 @@ from allswell.protocols.source import Unparsable
 from allswell.text import fingerprint, shorten
 
 MAX_OCCURRENCES = 20_000
+MAX_OVERLAPPING = 10
 
 _DAY = timedelta(days=1)
 _ONE_TIME = re.compile(r"\d{8}(T\d{6}Z?)?")
@@ -114,7 +115,7 @@ class Calendar:
                 slots = [times.instant(change["RECURRENCE-ID"].dt, self._zone) for change in changes]
                 self._add_dates(entry, component, [span, *zip(slots, slots, strict=True)])
                 if repeats:
-                    self._spell_out(entry, component, *span)
+                    self._spell_out(entry, component, *span, _longest([component, *changes]))
                 for change in (each for each in changes if "RRULE" in each):  # Stale, unless the series has its slot.
                     replaced = times.instant(change["RECURRENCE-ID"].dt, self._zone)
                     self._spell_out(entry, component, replaced, replaced)
@@ -192,7 +193,9 @@ class Calendar:
             return value.astimezone(self._default)
         return value
 
-    def _spell_out(self, entry: Entry, component: Any, start: datetime, end: datetime) -> None:
+    def _spell_out(
+        self, entry: Entry, component: Any, start: datetime, end: datetime, length: timedelta = _DAY
+    ) -> None:
         """Turns its rules into the dates that they give in the span. The library would walk them from the first."""
         first = component["DTSTART"].dt
         is_timed = isinstance(first, datetime)
@@ -209,9 +212,18 @@ class Calendar:
 
         origin = first.replace(tzinfo=None) if is_timed else datetime.combine(first, time())
         slack = timedelta(hours=2)  # For when the clocks change.
+        span = (on_wall(start) - slack, on_wall(end) + slack)
+        # Every repeat that is still under way touches the span, so the cost would follow their length.
+        for written in entry.all("RRULE") if length > _DAY else ():
+            at_once = rules.repeats(written, origin, origin, origin + length, read_until, MAX_OVERLAPPING + 1)
+            if len(at_once) > MAX_OVERLAPPING and rules.repeats(written, origin, *span, read_until, 1):
+                raise ValueError(
+                    f"each repeat lasts {length / _DAY:,.0f} days, so over {MAX_OVERLAPPING} overlap; "
+                    "give it the end of one repeat, and put the end of the series in its rule"
+                )
         for rule, dates in (("RRULE", "RDATE"), ("EXRULE", "EXDATE")):
             for written in entry.all(rule):
-                found = rules.repeats(written, origin, on_wall(start) - slack, on_wall(end) + slack, read_until)
+                found = rules.repeats(written, origin, *span, read_until)
                 if found:
                     component.add(dates, [at.replace(tzinfo=first.tzinfo) if is_timed else at.date() for at in found])
 
@@ -292,8 +304,14 @@ def _shift(changes: Sequence[Any]) -> timedelta:
     return max(moves, default=timedelta())
 
 
+def _longest(components: Sequence[Any]) -> timedelta:
+    """Of a series' repeats. An exception passes its length on only with "this and all following"."""
+    lasting = (each for each in components if "RECURRENCE-ID" not in each or "RANGE" in each["RECURRENCE-ID"].params)
+    return max(abs(_length(each)) for each in lasting)
+
+
 def _reach(components: Sequence[Any]) -> timedelta:
     """How long before a span a repeat may start and still touch it."""
     last = components[0].get("DUE") or components[0]["DTSTART"]
     whole_day = timedelta() if isinstance(last.dt, datetime) else _DAY
-    return max(abs(_length(each)) for each in components) + _shift(components) + whole_day
+    return _longest(components) + _shift(components) + whole_day

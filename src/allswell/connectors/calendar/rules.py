@@ -16,7 +16,12 @@ _TOO_OFTEN = "it repeats more often than every five minutes"
 
 
 def repeats(
-    written: str, first: datetime, start: datetime, end: datetime, read_until: Callable[[str], datetime]
+    written: str,
+    first: datetime,
+    start: datetime,
+    end: datetime,
+    read_until: Callable[[str], datetime],
+    enough: int | None = None,
 ) -> list[datetime]:
     """Raises `ValueError` for a rule that is malformed or would take too long."""
     rule = _parts(written)
@@ -34,6 +39,8 @@ def repeats(
     for number, repeat in enumerate(takewhile(lambda repeat: repeat <= end, walk)):
         if repeat >= start:
             found.append(repeat)
+        if len(found) == enough:
+            break
         if len(found) > max(most, 0):
             raise ValueError(_TOO_OFTEN)
         if number - len(found) > MAX_COUNTED:

@@ -72,7 +72,8 @@ class CalendarSource(Source):
         async with lock:
             if not loaded:
                 loaded.append(await self._load(context))
-            return await in_thread(lambda: _as_it_stands(loaded[0], view, item))
+            window = (view.now - self.lookback - _SLACK, view.now + self.ahead + _SLACK)
+            return await in_thread(lambda: _as_it_stands(loaded[0], view, item, window))
 
     def _compare(self, calendar: Calendar, view: View, cursor: Json, since: datetime) -> Reading:
         now, told, is_bare = view.now, cursor.get("told", {}), bool(cursor) and "told" not in cursor
@@ -158,7 +159,7 @@ def _time(written: str) -> datetime:
     return datetime.fromisoformat(written)
 
 
-def _as_it_stands(calendar: Calendar, view: View, item: Item) -> Item | None:
+def _as_it_stands(calendar: Calendar, view: View, item: Item, window: tuple[datetime, datetime]) -> Item | None:
     due = _time(item.ref["due"])
     found, broken = calendar.around(due, due, item.ref["series"])
     if broken:
@@ -169,5 +170,6 @@ def _as_it_stands(calendar: Calendar, view: View, item: Item) -> Item | None:
     if current is None or (item.agenda and current.end <= view.now):
         return None
     may_clash = item.agenda and not current.all_day
-    others = [each for each in calendar.around(due, current.end)[0] if each.stands] if may_clash else []
+    span = (max(due, window[0]), min(current.end, window[1]))  # It may last for years.
+    others = [each for each in calendar.around(*span)[0] if each.stands] if may_clash else []
     return replace(item, tags=("moved",) * ("moved" in item.tags) + view.item(current, others).tags)
