@@ -38,6 +38,7 @@ def targets_of(scope: Scope) -> dict[tuple[str, str], tuple[Source, str]]:
 
 async def recheck(scope: Scope, rows: Sequence[ItemRow]) -> Rechecked:
     result, targets, started = Rechecked(), targets_of(scope), asyncio.get_running_loop().time()
+    seconds = min(SECONDS, scope.agent.limits.time.total_seconds())
     turns = {name: asyncio.Semaphore(source.targets_at_once) for name, source in scope.agent.sources.items()}
     with scope.database.read() as tx:
         known_as = {place: cursor.known_as for place, cursor in inbox.cursors_of(tx, scope.agent.name).items()}
@@ -47,7 +48,7 @@ async def recheck(scope: Scope, rows: Sequence[ItemRow]) -> Rechecked:
         found = targets.get(place) if can_be_found(row, known_as.get(place)) else None
         try:
             if found:
-                async with patience_of(context).timeout(SECONDS, started), turns[row.source]:
+                async with patience_of(context).timeout(seconds, started), turns[row.source]:
                     item = await found[0].recheck(context, found[1], as_read(row))
             else:
                 item = item_of(row)
@@ -57,7 +58,7 @@ async def recheck(scope: Scope, rows: Sequence[ItemRow]) -> Rechecked:
                 tags = stored(item).get("tags", [])
                 result.standing[row.pk] = dataclasses.replace(row, data=row.data | {"tags": tags})
         except TimeoutError:
-            result.unknown[row.pk] = Unreadable(f"not checked within {SECONDS}s", "unreachable")
+            result.unknown[row.pk] = Unreadable(f"not checked within {seconds:g}s", "unreachable")
         except Exception as error:
             result.unknown[row.pk] = error if isinstance(error, Unreadable) else Unreadable(describe(error))
 

@@ -1,10 +1,12 @@
 """The check just before sending, and reminders."""
 
+import asyncio
+
 import pytest
 
 from allswell import Unreadable
 from allswell.testing.model_script import report_everything
-from support.digests import choosing, report
+from support.digests import choosing, inbox_of, report
 from support.fakes import Board
 
 
@@ -166,3 +168,14 @@ def test_an_item_that_was_resolved_while_it_could_not_be_checked_costs_no_furthe
     board.faults.clear()
     board.resolve(1)
     assert (digest().run_sync().outcome, states(), len(model.seen)) == ("quiet", {"Item 1": "resolved"}, 1)
+
+
+def test_a_check_that_hangs_ends_with_the_time_limit(digest, database_url):
+    class Stuck(Board):
+        async def recheck(self, context, target, item):
+            await asyncio.Event().wait()
+
+    stuck = Stuck()
+    stuck.post(1)
+    assert digest(sources={"eng": stuck}, model="none", limits={"time": "500ms"}).run_sync().outcome == "partial"
+    assert inbox_of(database_url)["Item 1"].reason.endswith("not checked within 0.5s")
