@@ -167,3 +167,23 @@ async def test_a_server_that_is_down_is_a_passing_fault_and_the_password_is_a_se
 def test_an_unusable_url_is_refused_with_the_fix(url, said):
     with pytest.raises(ValidationError, match=said):
         SqlSource(url=url, query=FAILED)
+
+
+@only("sqlite")
+async def test_a_server_that_goes_silent_is_hung_up_on_at_the_timeout(jobs):
+    pytest.importorskip("psycopg")
+    hung_up = asyncio.Event()
+
+    async def greet_and_say_no_more(reader, writer):
+        with closing(writer):
+            await reader.read(1000)
+            writer.write(b"R\0\0\0\x08\0\0\0\0" + b"S\0\0\0\x19client_encoding\0UTF8\0" + b"Z\0\0\0\x05I")
+            await reader.read()
+            hung_up.set()
+
+    async with await asyncio.start_server(greet_and_say_no_more, "127.0.0.1", 0) as server, asyncio.timeout(10):
+        url = f"postgresql://u@127.0.0.1:{server.sockets[0].getsockname()[1]}/d?sslmode=disable&gssencmode=disable"
+        with pytest.raises(Unreadable, match=r"took over 0\.1s") as raised:
+            await jobs.read(url=url, timeout="100ms")
+        await hung_up.wait()
+    assert raised.value.passing

@@ -2,10 +2,13 @@
 
 import contextlib
 import hashlib
+import os
 import re
+import socket
+import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -87,19 +90,22 @@ class SqlSource(ListingSource):
         except ImportError:
             raise Unreadable("PostgreSQL needs a driver: pip install 'psycopg[binary]'") from None
 
-        seconds = self.timeout.total_seconds()
+        seconds, late = self.timeout.total_seconds(), threading.Event()
         try:
             # Closed without a commit. A server-side cursor takes one statement only, so none can end the transaction.
-            with contextlib.closing(psycopg.connect(url, connect_timeout=max(2, round(seconds)))) as db:
+            with (
+                contextlib.closing(psycopg.connect(url, connect_timeout=max(2, round(seconds)))) as db,
+                _shut_after(seconds, db.fileno(), late),
+            ):
                 db.read_only = True
                 db.execute("select set_config('statement_timeout', %s, true)", [f"{max(1, round(seconds * 1000))}"])
                 with db.cursor("allswell") as rows:
                     rows.itersize = 1000
                     rows.execute(self.query.encode())
                     return self._records([column.name for column in rows.description or ()], rows)
-        except psycopg.errors.QueryCanceled:
-            raise self._too_slow() from None
         except psycopg.Error as error:
+            if late.is_set() or isinstance(error, psycopg.errors.QueryCanceled):
+                raise self._too_slow() from None
             said = error.diag.message_primary or describe(error)
             cause: Cause = "unreachable" if isinstance(error, psycopg.OperationalError) else "other"
             if "authentication failed" in said:
@@ -129,6 +135,27 @@ class SqlSource(ListingSource):
     def _too_slow(self) -> Unreadable:
         seconds = self.timeout.total_seconds()
         return Unreadable(f"the query took over {seconds:g}s; make it faster or raise timeout", "unreachable")
+
+
+@contextlib.contextmanager
+def _shut_after(seconds: float, descriptor: int, late: threading.Event) -> Iterator[None]:
+    """`statement_timeout` is the server's to keep, so it does not end the wait for one that has gone silent."""
+
+    def shut() -> None:
+        late.set()
+        with contextlib.suppress(OSError):
+            connection.shutdown(socket.SHUT_RDWR)
+
+    # A copy, since the driver may close its own and the number then go to another connection.
+    with socket.socket(fileno=os.dup(descriptor)) as connection:
+        timer = threading.Timer(seconds, shut)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
 
 
 def _cell(value: Any) -> Any:
