@@ -334,3 +334,20 @@ async def test_a_cursor_that_holds_the_names_repeats_nothing(notes):
     await notes.read()
     notes.cursor = {"files": dict(zip(["a.md"], notes.cursor["files"].values(), strict=True))}
     assert await notes.read() == {}
+
+
+async def test_a_file_that_comes_back_is_new_unless_it_was_only_out_of_sight(notes):
+    async def version():
+        return (await notes.read())["logs/alert.txt"].version
+
+    path = notes.write("logs/alert.txt", "Backup failed")
+    versions = [await version()]
+    for _ in range(2):
+        path.unlink()
+        await notes.read()
+        notes.write("logs/alert.txt", "Backup failed", age=60 * len(versions))
+        versions.append(await version())
+    away = path.parent.rename(notes.root.parent / "away")
+    await notes.read()
+    away.rename(path.parent)
+    assert len(set(versions)) == 3 and await version() == versions[-1]

@@ -21,6 +21,7 @@ from urllib.parse import quote, unquote
 
 from pydantic import Field
 
+from allswell.connectors.folder import absences
 from allswell.connectors.folder.contents import MAX_DOCUMENT_BYTES, Content, size_limit
 from allswell.errors import Unreadable, describe
 from allswell.protocols.context import Context
@@ -78,7 +79,9 @@ class FolderSource(Source):
         due = changed + doubted
         items = await in_thread(lambda: list(_take(due, kept, problems, context))) if due else []
         incomplete = Unreadable(_some(problems)) if problems else None
-        cursor = {"files": {_key(name): entry for name, entry in kept.items()}, "every_kind": True}
+        cursor = absences.follow(cursor or {}, {_key(file.name): file.stamp for file in files})
+        cursor |= {"files": {_key(name): entry for name, entry in kept.items()}, "every_kind": True}
+        items = [absences.anew(item, cursor["returned"].get(_key(item.id))) for item in items]
         unfollowed = f"links to folders or to the outside are not read; copy or `exclude` them: {_some(sorted(links))}"
         return Reading(items, cursor, incomplete, _passed_over(unnamed, list(older)), [unfollowed] if links else [])
 
