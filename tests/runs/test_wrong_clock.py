@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from allswell import Unreadable
+from allswell.owner import control
 from allswell.testing import SlackServer
 from support.always_on import history
 
@@ -180,3 +181,41 @@ def test_an_answer_for_next_year_that_is_delivered_now_covers_no_later_period(re
     reader.broken.clear()
     live(agent, 6 * 60, days=1, hours=1)
     assert "from 2027-01-04T07:30:00+00:00 to 2027-01-05T07:32" in str(model.requests[-1].json())
+
+
+def test_a_dry_run_after_the_clock_is_mended_leaves_no_hole(digest, reader, ahead, clock):
+    happened = clock.now() + timedelta(hours=1)
+    real = type(clock)(clock.now())
+    source = {"type": "python", "function": lambda since: ["Order 1"] * (since <= happened <= real.now())}
+    agent = digest(model="none", sources={"orders": source})
+    agent.run_sync()
+    with ahead():
+        agent.run_sync()
+    for each in (clock, real):
+        each.advance(hours=3)
+    assert "Order 1" in agent.run_sync(dry_run=True).text
+    agent.run_sync()
+    assert ["Order 1" in text for text in reader.texts] == [True]
+
+
+def test_what_comes_after_a_slot_that_ran_a_day_early_is_reported_at_that_slot(digest, board, reader, live, ahead):
+    agent = digest(model="none", schedule="30 7 * * *")
+    agent.tick_sync()
+    with ahead(days=1):
+        agent.tick_sync()
+    board.post(1)
+    live(agent, 6 * 60, days=1, hours=1)
+    assert ["Item 1" in text for text in reader.texts] == [False, False, True]
+
+
+def test_a_pause_that_a_fast_clock_has_ended_goes_on_until_its_time(report, reader, live, ahead, runtime, clock):
+    agent = report()
+    agent.tick_sync()
+    control.set_paused(runtime, "morning", True, "the owner", until=clock.now() + timedelta(days=3))
+    with ahead():
+        agent.tick_sync()
+    before = len(reader.texts)
+    live(agent, 12 * 60, days=3)
+    assert len(reader.texts) == before
+    live(agent, 12 * 60, days=2)
+    assert len(reader.texts) > before

@@ -21,7 +21,8 @@ def follow(runtime: Runtime, agent: AgentSpec, state: AgentRow) -> AgentRow:
             return state
         if state.paused_until:
             runtime.log(tx, agent.name, None, "resumed", by="the end of its pause")
-            return tx.change(state, paused=False, paused_until=None, mention_pause_at=None)
+            # Its end is kept, so that it goes on if the clock turns out to have been ahead.
+            return tx.change(state, paused=False, mention_pause_at=None)
         if state.mention_pause_at:
             text = Words(agent.language, agent.zone)("still_paused", name=agent.name)
             Incidents(runtime, tx, agent.name).note("paused", "", text)

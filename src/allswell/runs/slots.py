@@ -80,8 +80,8 @@ def take_due(scope: Scope, tx: Transaction, state: AgentRow, instead: str | None
         # The slot before it ran after it, so it ran under a clock that was far ahead, and its keys are used up.
         again = dataclasses.replace(run, slot=slot + timedelta(seconds=1))
         return None if run_at(tx, agent.name, slot + timedelta(seconds=1)) else tx.add(again)
-    # The clock was set back, and this slot has run. A heartbeat still has to beat until the clock catches up.
-    return tx.add(dataclasses.replace(run, slot=None)) if agent.every else None
+    # The clock was set back, and this slot has run. What has come since must not wait, and a heartbeat still beats.
+    return tx.add(dataclasses.replace(run, slot=None)) if agent.every or agent.sources else None
 
 
 def _due(slots: Schedule, first: datetime, now: datetime) -> list[datetime]:

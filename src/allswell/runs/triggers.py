@@ -18,6 +18,7 @@ from allswell.runtime import record
 from allswell.runtime.incidents import Incidents
 from allswell.runtime.record import Run
 from allswell.runtime.scope import Runtime, Scope, agent_lock, lock_of, run_lock
+from allswell.runtime.timekeeping import keep_time
 from allswell.runtime.watching import Watcher
 from allswell.store import retention, runs
 from allswell.store.rows import AgentRow, EffectRow, RunRow
@@ -92,6 +93,7 @@ async def start(
         started_at=runtime.clock.now(),
     )
     alone = lock_of(wanted) == run_lock(agent.name, wanted.id)
+    keep_time(runtime)
     state = None if dry_run else slots.enrol(runtime, agent, with_slots=False)
     if state and replies.is_wanted(runtime, agent, state, before_a_run=True):
         await replies.attend_before_a_run(runtime, agent)

@@ -26,7 +26,9 @@ def take_back(tx: Transaction, now: datetime, drift: timedelta) -> list[str]:
         tx.execute(column.table.update().where(condition).values({column.name: value, **more}))
 
     # What happened under the wrong clock really happened after this, so reading on from here misses nothing.
-    last_right = tx.execute(select(func.max(runs.c.started_at)).where(runs.c.started_at <= now)).scalar()
+    last_right = tx.execute(
+        select(func.max(runs.c.started_at)).where(runs.c.started_at <= now, ~runs.c.dry_run)
+    ).scalar()
     last_right = last_right or now - UNKNOWN_GAP
     for cursor in tx.all(CursorRow, cursors.select().where(cursors.c.good_at.is_not(None))) if drift else ():
         tx.change(cursor, good_at=cursor.good_at and cursor.good_at - drift)
@@ -43,6 +45,7 @@ def take_back(tx: Transaction, now: datetime, drift: timedelta) -> list[str]:
         (incidents.c.told_at > now) & incidents.c.due_at.is_not(None), incidents.c.due_at, now + timedelta(hours=6)
     )
     set_where((incidents.c.due_at > now) & (incidents.c.told == 0), incidents.c.due_at, now)
+    set_where(agents.c.paused_until > now, agents.c.paused, True)
     set_where(agents.c.setback.is_not(None), agents.c.setback, None)
     for column in (cursors.c.good_at, cursors.c.reached, cursors.c.joined, inbox.c.after, agents.c.answered_to):
         set_where(column > now, column, last_right)
