@@ -66,3 +66,19 @@ def test_a_question_gets_an_answer_and_an_owners_tool_keeps_its_name(watcher, mo
     assert "nothing_to_do" not in model.seen[0].tools
     model.script(Call("nothing_to_do"))
     assert watcher(tools=[nothing_to_do]).run_sync().outcome == "done" and model.seen[-1].results == ["mine"]
+
+
+def test_a_run_that_covers_a_failed_ones_period_is_told_what_that_one_has_done(watcher, model, clock):
+    @tool(effect="write", approval="auto")
+    def open_ticket(title: str) -> str:
+        """Open a ticket."""
+        return "Opened."
+
+    agent = watcher(tools=[open_ticket], limits={"turns": 1})
+    model.script(Call("open_ticket", {"title": "Disk db1 is full"}), "A ticket is open.", "All is well.")
+    outcomes = []
+    for _ in range(3):
+        outcomes.append(agent.run_sync().outcome)
+        clock.advance(days=1)
+    assert outcomes == ["over_limit", "done", "done"]
+    assert ["Disk db1 is full" in seen.prompt for seen in model.seen] == [False, True, False]

@@ -4,17 +4,18 @@ The system prompt holds only what the owner, the reader and code wrote, and is t
 outside text come after it, in the user message, and outside text only ever as JSON.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from allswell.agent.spec import AgentSpec
 from allswell.runtime.scope import Scope
 from allswell.store import notes as stored
-from allswell.store.rows import ItemRow
+from allswell.store.rows import EffectRow, ItemRow
 from allswell.text import Json, compact, cut, shorten
 
 LANGUAGES = {"en": "English", "cs": "Czech", "pl": "Polish"}
 LONGEST_PARENT = 300
+MOST_CALLS, LONGEST_CALL = 50, 300
 
 _EACH = """\
 You handle one incoming item, or a few from one conversation, for an owner who is not watching.
@@ -74,6 +75,12 @@ def moment(agent: AgentSpec, at: datetime) -> str:
 def quoted(value: object) -> str:
     # These end a line for some readers, and JSON does not have to escape them.
     return compact(value).replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+
+
+def calls_made(calls: Sequence[EffectRow]) -> list[str]:
+    """For a task that takes on what a failed one had begun."""
+    told = "You have already made this call, so do not repeat it for the same matter:"
+    return [f"{told} {row.action} {quoted(shorten(quoted(row.parts[0]), LONGEST_CALL))}" for row in calls[-MOST_CALLS:]]
 
 
 def fields(agent: AgentSpec, row: ItemRow, longest: int) -> Json:
