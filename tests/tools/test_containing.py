@@ -14,6 +14,7 @@ from allswell.errors import NotSent, UsageError
 from allswell.loop.results import result_of
 from allswell.protocols.tool import ToolContext
 from allswell.runners.logs import json_logs
+from allswell.runners.roster import Roster
 from allswell.tools.function import tool
 from allswell.tools.python import load_object
 from allswell.tools.results import BadResult
@@ -238,6 +239,51 @@ def test_a_source_that_kills_its_process_is_blamed_alone_and_rests(home):
     assert [each.returncode for each in ticks[:3]] == [-9] * 3 and min(each.returncode for each in ticks[3:]) >= 0
     said = "".join(each.stdout + each.stderr for each in ticks)
     assert "a needs attention" in said and "b needs attention" not in said and "First news" in said
+
+
+@pytest.mark.slow
+def test_a_thread_that_the_owners_code_left_hanging_does_not_keep_a_tick_alive(home):
+    pool = "__import__('concurrent.futures').futures.ThreadPoolExecutor()"
+    done = beside_a_sound_agent(home, f"{pool}.submit(__import__('time').sleep, 600).result(0.1)")()
+    assert done.returncode == 1 and "First news" in done.stdout and "TimeoutError" in done.stdout
+
+
+async def test_an_exit_in_a_validator_or_in_a_connector_is_an_error_of_that_call():
+    async def in_a_child_task():
+        sys.exit(0)
+
+    with pytest.raises(RuntimeError, match="raised SystemExit"):
+        await asyncio.gather(in_a_child_task())
+
+
+def test_a_command_that_the_owners_code_ends_does_not_exit_as_if_all_were_well(cli, home, monkeypatch):
+    (home / "a.md").write_text("---\nmodel: none\nsources: {n: {type: folder, path: n}}\ndeliver: {o: stdout}\n---\n")
+    monkeypatch.setattr(Roster, "due", lambda self: throw(SystemExit(0)))
+    done = cli("tick")
+    assert done.code == 1 and "your Python raised SystemExit(0)" in done.err
+
+
+@pytest.mark.slow
+def test_a_runner_that_can_open_no_more_files_tells_the_owner_and_exits(home):
+    (home / "a.md").write_text("---\nmodel: none\nsources: {n: {type: folder, path: n}}\ndeliver: {o: stdout}\n---\n")
+    program = """
+import contextlib, resource, sys
+from allswell.cli import main
+from allswell.runners import roster, watchdog
+watchdog._LOOK_EVERY, kept = 0.3, []
+def leak(self):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+    with contextlib.suppress(OSError):
+        while "uvicorn.lifespan.off" in sys.modules or "uvicorn.lifespan.on" in sys.modules:
+            kept.append(open("/dev/null"))
+    return []
+roster.Roster.due = leak
+main()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program, "serve", "--port", "0"], capture_output=True, text=True, timeout=60
+    )
+    assert done.returncode == 1 and "is exiting (it may open no more files" in done.stdout + done.stderr
 
 
 def test_a_log_whose_stream_has_been_closed_fails_no_run(monkeypatch):

@@ -4,8 +4,11 @@ Each module here adds its commands to the app. All are imported on every start, 
 inside its functions.
 """
 
+import contextlib
 import gc
+import os
 import sys
+import threading
 
 from allswell.cli import (
     cluster,
@@ -44,10 +47,27 @@ __all__ = [
     "tracing",
 ]
 
+THREADS_GET_SECONDS = 5
+
 
 def main() -> None:
     # Most commands are over in a moment, a quarter of which the collector would spend on newly imported modules.
     gc.set_threshold(200_000)
     code = invoke(sys.argv[1:])
     gc.freeze()
+    _leave_hung_threads_behind(code)
     sys.exit(code)
+
+
+def _leave_hung_threads_behind(code: int) -> None:
+    """Python waits for ever for a thread that the owner's code has started, and no timer would run us again."""
+
+    def leave() -> None:
+        with contextlib.suppress(OSError, ValueError):
+            sys.stdout.flush()
+        os._exit(code)
+
+    if threading.active_count() > 1:
+        timer = threading.Timer(THREADS_GET_SECONDS, leave)
+        timer.daemon = True
+        timer.start()

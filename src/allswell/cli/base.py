@@ -89,6 +89,7 @@ def runtime_for(home: Home, role: str = "run", *, create: bool = True) -> Iterat
     from allswell.containing import containing
     from allswell.runtime.scope import Runtime
     from allswell.store.database import Database
+    from allswell.threads import failure
 
     database = Database(home.database_url(), create=create)
     with (
@@ -96,7 +97,10 @@ def runtime_for(home: Home, role: str = "run", *, create: bool = True) -> Iterat
         otel.from_environment(runtime),
         containing(exits=role != "run"),
     ):
-        yield runtime
+        try:
+            yield runtime
+        except SystemExit as error:  # Its code may be 0, at which no service manager starts us again.
+            raise AllswellError(f"stopped, since your Python {failure(error)}") from None
 
 
 def own_clock() -> Clock:

@@ -110,7 +110,7 @@ class Resident:
 
     def _after_outage(self) -> None:
         """It may have been an earlier process's."""
-        with contextlib.suppress(StoreError):
+        with contextlib.suppress(StoreError, OSError):
             outage.end(self.roster.runtime, self.roster.agents.values())
             self._down_since = None
             self._last.pop("outage", None)

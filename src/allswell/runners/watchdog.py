@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import faulthandler
 import logging
+import os
 import posix
 import threading
 from collections.abc import Awaitable, Iterator
@@ -14,8 +15,8 @@ from allswell.alerts import outage
 from allswell.errors import AllswellError
 from allswell.runners.roster import Roster
 
-STUCK_AFTER_SECONDS, MOST_HUNG_THREADS = 90, 500
-_LOOK_EVERY, _TIME_TO_TELL, _STDERR = 5, 90, 2
+STUCK_AFTER_SECONDS, MOST_HUNG_THREADS, MOST_THREADS = 90, 500, 5000
+_LOOK_EVERY, _TIME_TO_TELL, _FILES_TO_TELL, _STDERR = 5, 90, 16, 2
 
 T = TypeVar("T")
 
@@ -57,7 +58,10 @@ class Watchdog:
 
     def _watch(self) -> None:
         """It counts its own looks, so the hours that a laptop slept are not among them."""
+        spare, without_files = contextlib.ExitStack(), 0.0
         try:
+            for _ in range(_FILES_TO_TELL):
+                spare.callback(os.close, os.open(os.devnull, os.O_RDONLY))
             while True:
                 with contextlib.suppress(MemoryError, RuntimeError):
                     # Code that never lets go of the interpreter stops this thread too. That timer runs outside it.
@@ -67,9 +71,14 @@ class Watchdog:
                     self._unfed += _LOOK_EVERY
                     if self._unfed > STUCK_AFTER_SECONDS:
                         self._give_up(f"no tick for {STUCK_AFTER_SECONDS} seconds: it is blocked or out of memory")
-                    if containing.hung_threads() > MOST_HUNG_THREADS:
+                    if containing.hung_threads() > MOST_HUNG_THREADS or threading.active_count() > MOST_THREADS:
                         self._give_up(f"over {MOST_HUNG_THREADS} calls of your Python have never returned")
+                    without_files = 0 if _can_open_a_file() else without_files + _LOOK_EVERY
+                    if without_files >= 3 * _LOOK_EVERY:
+                        spare.close()
+                        self._give_up("it may open no more files; your Python may be leaving some open")
         finally:
+            spare.close()
             faulthandler.cancel_dump_traceback_later()
 
     def _give_up(self, why: str) -> None:
@@ -79,3 +88,11 @@ class Watchdog:
             asyncio.run(outage.report_exit(agents, AllswellError(why), clock))
         finally:
             posix._exit(1)  # In a thread, `os._exit` is kept from ending this process.
+
+
+def _can_open_a_file() -> bool:
+    try:
+        os.close(os.open(os.devnull, os.O_RDONLY))
+    except OSError:
+        return False
+    return True
