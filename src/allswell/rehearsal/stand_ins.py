@@ -92,8 +92,10 @@ class StandInSource(Source):
             fault = world.fault(f"source {self.name}", "down", "credentials", "rate_limit", "hangs")
             log, place = [post for post in world.posts if post.source == self.name], cursor["at"] if cursor else 0
             end = (place + len(log)) // 2 if fault else len(log)
+            latest = {post.number: post for post in log}
+            found = [latest[post.number] for post in log[max(place - _OVERLAP, 0) : end]]
             # The last look before a draft leaves needs only one newer message, and a part of a read may show that.
-            if not (fault == "rate_limit" and end > place and not process.is_at_the_gate):
+            if fault != "rate_limit" or process.is_at_the_gate or not any(post in log[place:] for post in found):
                 world.see(Read(self.name, fault is not None, _ERRORS.get(fault or "", ""), process.is_at_the_gate))
             if fault == "hangs":
                 await asyncio.sleep(DAY)
@@ -101,8 +103,7 @@ class StandInSource(Source):
                 raise Unreadable("HTTP 401", "credentials")
             if fault and fault != "rate_limit":
                 raise Unreadable("HTTP 503", "unreachable")
-            latest = {post.number: post for post in log}
-            items = [item_of(latest[post.number], world) for post in log[max(place - _OVERLAP, 0) : end]]
+            items = [item_of(post, world) for post in found]
             return Reading(items, {"at": end}, Unreadable("HTTP 429", "rate_limit") if fault else None)
 
     async def recheck(self, context: Context, target: str, item: Item) -> Item | None:
