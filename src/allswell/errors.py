@@ -1,6 +1,6 @@
 """Errors, sorted by who must act."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from allswell.redaction import redact
 
@@ -25,7 +25,7 @@ class Unreadable(AllswellError):
 
     def __init__(self, detail: str, cause: Cause = "other") -> None:
         super().__init__(detail)
-        self.cause: Cause = cause
+        self.cause: Cause = cause if cause in get_args(Cause) else "other"
 
     @property
     def passing(self) -> bool:

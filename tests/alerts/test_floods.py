@@ -2,7 +2,7 @@
 
 import pytest
 
-from allswell import Reading, Unparsable, Unreadable
+from allswell import Reading, Source, Unparsable, Unreadable
 from allswell.runs import triggers
 from allswell.testing import HttpReply
 from support.always_on import HOOK
@@ -54,7 +54,9 @@ def test_a_recovery_note_says_what_works_again_and_for_how_long_it_did_not(diges
     assert "Reading board no longer fails. It lasted 3 hours" in note
 
 
-@pytest.mark.parametrize(("body", "told"), [("OK (not found)", 1), ("OK (rate limited)\n", 1), ("OK", 0), ("{}", 0)])
+@pytest.mark.parametrize(
+    ("body", "told"), [("OK (not found)", 1), ("OK (rate limited)\n", 1), ("not found", 1), ("OK", 0), ("{}", 0)]
+)
 def test_a_ping_that_the_service_dropped_is_not_counted_as_delivered(digest, owner, receiver, live, body, told):
     receiver.fail(HttpReply(body), times=None)
     live(digest(every="1h", ping=f"{receiver.url}/check-17aa"), 60, hours=2)
@@ -107,3 +109,41 @@ def test_a_source_that_was_read_in_part_and_then_not_at_all_is_told_again(digest
     board.faults["read"] = Unreadable("HTTP 503", "unreachable")
     live(agent, 60, hours=2)
     assert ["HTTP 503" in text for text in owner.texts] == [False, True]
+
+
+def test_a_summary_claims_no_recovery_of_what_fails_again(digest, board, owner, live):
+    agent = digest(every="1m")
+    for minute in range(15):
+        board.faults.clear()
+        board.faults.update({} if minute % 2 else {"read": DEAD_TOKEN})
+        live(agent, 1, minutes=1)
+    live(agent, 20, hours=2)
+    [summary] = owner.texts[10:]
+    assert "no longer" not in summary.lower() and "Earlier: Could not read" in summary and "2 times" in summary
+
+
+def test_a_failing_source_that_is_taken_out_is_not_said_to_work(digest, board, owner, live):
+    board.faults["read"] = DEAD_TOKEN
+    live(digest(every="1h", sources={"bank": board, "other": type(board)()}), 60, hours=2)
+    live(digest(every="1h", sources={"other": type(board)()}), 60, hours=2)
+    assert "no longer reads bank" in owner.texts[-1] and "no longer fails" not in owner.texts[-1]
+
+
+@pytest.mark.parametrize(
+    ("slip", "told"),
+    [
+        (Reading(warnings="quota is low"), "quota is low"),
+        (Reading(incomplete=True), "`incomplete` takes the reason"),
+        (Unreadable("the API is down", "timeout"), "Could not read own: the API is down"),
+        (SystemExit("no config"), "Could not read own: SystemExit: no config"),
+    ],
+)
+def test_a_slip_in_the_owners_own_source_is_one_line_about_that_source(digest, owner, live, slip, told):
+    class Own(Source):
+        async def read(self, context, target, cursor, since):
+            if isinstance(slip, Reading):
+                return slip
+            raise slip
+
+    live(digest(every="1h", sources={"own": Own()}), 60, hours=2)
+    assert [told in text for text in owner.texts] == [True]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
@@ -72,6 +73,53 @@ def test_the_file_of_an_agent_whose_pause_is_to_end_is_missed(cli, home, receive
     assert (cli("tick").code, len(notices(receiver))) == (1, 1)
 
 
+@pytest.mark.parametrize("cause", ["a shared file", "a variable", "all files go"])
+def test_one_cause_that_stops_many_agents_is_one_alert_for_each_recipient(cli, home, receiver, cause):
+    alerts = {"type": "webhook", "url": f"{receiver.url}/owner", "secret": "$SIGNING_SECRET"}
+    model = {"name": "openai:gpt-6-luna", "api_key": "$KEY"}
+    paths = [agent_file(home, receiver, f"n{n:02}", every="1h", alerts=alerts, model=model) for n in range(12)]
+    paths.append(agent_file(home, receiver, "notes", every="1h", model=model))
+    agent_file(home, receiver, "sound", every="1h")
+    without_key = (home / ".env").read_text()
+    (home / ".env").write_text(f"{without_key}KEY=never-used\n")
+    assert cli("tick").code == 0
+    if cause == "a shared file":
+        (home / "allswell.yaml").write_text("timezone: [oops\n")
+    elif cause == "a variable":
+        (home / ".env").write_text(without_key)
+    for path in paths if cause == "all files go" else ():
+        path.unlink()
+    assert [cli("tick").code for _ in range(2)] == [1, 1]
+    [alert] = notices(receiver, "owner")
+    assert "The same goes for n01, n02" in alert and "n10 and 1 more" in alert
+    assert ["The same goes" in text for text in notices(receiver)] == [False]
+
+
+def test_an_agent_that_the_same_cause_stops_later_is_news(cli, home, receiver):
+    alerts = {"type": "webhook", "url": f"{receiver.url}/owner", "secret": "$SIGNING_SECRET"}
+    first, second, _ = (agent_file(home, receiver, name, every="1h", alerts=alerts) for name in "abc")
+    cli("tick")
+    for path in (first, second):
+        path.unlink()
+        cli("tick")
+    assert ["The same goes for b." in text for text in notices(receiver, "owner")] == [False, True]
+
+
+@pytest.mark.anyio
+async def test_serve_tells_when_its_whole_home_has_gone(home, receiver, runtime, clock):
+    (folder := home / "agents").mkdir()
+    agent_file(folder, receiver, "notes", every="1h")
+    resident = Resident(roster := Roster(runtime, Home(folder)), Embedded(roster))
+    await resident.look()
+    await finished("backup")
+    folder.rename(home / "moved")
+    for _ in range(2):
+        await resident.look()
+        clock.advance(seconds=10)
+    await finished("broken notes")
+    assert ["No file defines this agent" in text for text in notices(receiver)] == [True]
+
+
 @pytest.fixture(params=["tick", "run", "Python"])
 def wake(request, cli, home, clock):
     """Wakes the agent `notes` as cron or a program would, and returns the exit code."""
@@ -106,6 +154,26 @@ def test_a_store_that_fails_is_told_once_and_then_how_long_it_lasted(wake, home,
     assert "can be stored again" in note and "lasted 30 minutes" in note
 
 
+def test_a_disk_that_hovers_at_full_is_no_flood_and_is_told_if_it_stays_full(cli, home, receiver, clock, monkeypatch):
+    def tick(is_full):
+        clock.advance(minutes=1)
+        with monkeypatch.context() as patch:
+            if is_full:
+                patch.setattr(Database, "write", mock.Mock(side_effect=StoreError("database or disk is full")))
+            cli("tick")
+
+    def alerts():
+        return sum("disk is full" in text for text in notices(receiver))
+
+    agent_file(home, receiver, "notes", every="1m")
+    for minute in range(16):
+        tick(is_full=minute % 2)
+    assert alerts() == 3
+    clock.advance(minutes=20)
+    tick(is_full=True)
+    assert alerts() == 4
+
+
 @pytest.mark.anyio
 async def test_under_serve_only_an_outage_that_lasts_is_told(resident, home, receiver, runtime, clock):
     agent_file(home, receiver, "notes", every="1h")
@@ -122,13 +190,15 @@ async def test_under_serve_only_an_outage_that_lasts_is_told(resident, home, rec
         assert len(notices(receiver)) == told
 
 
-@pytest.mark.parametrize("damage", ["deleted", "replaced", "its log deleted"])
+@pytest.mark.parametrize("damage", ["deleted", "replaced", "emptied", "its log deleted"])
 def test_a_database_that_has_lost_its_file_takes_nothing_more(tmp_path, damage):
     path = tmp_path / "state.db"
     database = Database(f"sqlite:///{path}")
     shutil.copy(path, tmp_path / "copy.db")
     if damage == "replaced":
         (tmp_path / "copy.db").rename(path)
+    elif damage == "emptied":
+        path.write_bytes(b"")
     else:
         (path if damage == "deleted" else tmp_path / "state.db-wal").unlink()
     with pytest.raises(StoreError, match="deleted or replaced"), database.write():

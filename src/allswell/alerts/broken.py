@@ -1,6 +1,7 @@
 """An agent that cannot run at all. If its file does not load or is gone, the last good one says where alerts go."""
 
 import contextlib
+import re
 import socket
 from collections.abc import Container, Mapping, Sequence
 from datetime import UTC
@@ -16,7 +17,10 @@ from allswell.runtime.incidents import Fault, Incidents
 from allswell.runtime.scope import Runtime
 from allswell.store import runs
 from allswell.store.rows import AgentRow, Topic
+from allswell.text import fingerprint
 from allswell.wording import Words
+
+MOST_NAMED = 10
 
 
 def names(runtime: Runtime, errors: Sequence[AgentFileError]) -> list[str]:
@@ -58,12 +62,27 @@ def _is_retired(state: AgentRow) -> bool:
     return state.paused and state.paused_until is None
 
 
+def alike(runtime: Runtime, errors: Mapping[str, AgentFileError]) -> dict[str, Sequence[str]]:
+    """For each agent, all that the same cause stops and that alert the same place. The first speaks for them."""
+    if len(errors) < 2:
+        return {}
+    with runtime.database.read() as tx:
+        places = {state.name: (state.last_good or {}).get("alerts") for state in runs.all_agents(tx)}
+    groups: dict[str, list[str]] = {}
+    for name, error in sorted(errors.items()):
+        cause = "" if isinstance(error, FileGone) else re.sub(rf"{re.escape(str(error.path))}:\d+", "", str(error))
+        if places.get(name):
+            groups.setdefault(fingerprint([cause, places[name]]), []).append(name)
+    return {name: group for group in groups.values() for name in group}
+
+
 async def report(
     runtime: Runtime,
     name: str,
     error: AgentFileError,
     environ: Mapping[str, str] | None = None,
     last_good: AgentSpec | None = None,
+    group: Sequence[str] = (),
 ) -> None:
     """Open or keep its incident, which the next good load closes. A resident runner may pass the spec that it had."""
     assert error.path is not None
@@ -72,11 +91,20 @@ async def report(
     agent = last_good or _from_state(state, error.path.parent, environ)
     words = Words(agent.language, agent.zone)
     if not isinstance(error, FileGone):
-        text = words("broken_file", error=redact("; ".join(str(error).splitlines())))
-        await _raise_alarm(runtime, agent, "file", "", text, "the agent's file is broken")
+        text, for_ping = words("broken_file", error=redact("; ".join(str(error).splitlines()))), "broken"
     elif not _is_retired(state):
-        text = words("file_gone", file=error.path.name, name=name)
-        await _raise_alarm(runtime, agent, "file", "", text, "the agent's file is gone")
+        text, for_ping = words("file_gone", file=error.path.name, name=name), "gone"
+    else:
+        return
+    if group and name != group[0]:
+        await ping(agent, "fail", f"the agent's file is {for_ping}")
+        return
+    if others := group[1:]:
+        text = f"{text.rstrip('.')}. {words('also_stopped', names=words.some(others, MOST_NAMED))}"
+    # Each agent counts as a cause, so that it is news when one more is stopped.
+    await _raise_alarm(
+        runtime, agent, "file", "", Fault(text, causes=[name, *others]), f"the agent's file is {for_ping}"
+    )
 
 
 async def report_crash(runtime: Runtime, agent: AgentSpec, error: Exception) -> None:

@@ -27,6 +27,8 @@ from allswell.wording import Words
 
 REMIND_EVERY, TRY_AGAIN_AFTER = timedelta(hours=6), timedelta(minutes=5)
 SECONDS, MOST_NAMED = 30, 5
+# A disk that hovers at full would otherwise get round the cap on notices, which only the store can count.
+MOST_AN_HOUR, HOUR = 3, timedelta(hours=1)
 _REPLACED = "replaced-"
 
 Tell = Callable[[list[AgentSpec], Exception, Clock], Awaitable[None]]
@@ -72,9 +74,22 @@ def end(runtime: Runtime, agents: Iterable[AgentSpec]) -> list[AgentSpec]:
                         incidents.note("loss", "state", words("store_was_replaced", since=since))
                     else:
                         incidents.was("store", words("store_was_down"), since)
-                mark.unlink(missing_ok=True)
+                _put_aside(mark, runtime.clock.now())
                 ended.append(agent)
     return ended
+
+
+def _put_aside(mark: Path, now: datetime) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        mark.rename(mark.with_suffix(f".over-{now.timestamp():.0f}"))
+    for path in mark.parent.glob(f"{mark.stem}.over-*"):
+        if abs(now - _since(path)) >= HOUR:
+            path.unlink(missing_ok=True)
+
+
+def _keeps_failing(agent: AgentSpec, now: datetime) -> bool:
+    over = (path for folder in _folders(agent.home) for path in folder.glob(f"{fingerprint(agent.name)}.over-*"))
+    return sum(abs(now - _since(path)) < HOUR for path in over) >= MOST_AN_HOUR
 
 
 def _folders(home: Path) -> tuple[Path, ...]:
@@ -112,6 +127,9 @@ async def _tell_of_the_store(group: list[AgentSpec], error: Exception, clock: Cl
     agent = next((each for each in group if fingerprint(each.name) in marks), group[0])
     mark = marks.get(fingerprint(agent.name))
     if _was_told(mark, now):
+        return
+    if mark is None and not isinstance(error, Replaced) and _keeps_failing(agent, now):
+        _next_told(agent, None, now, HOUR / MOST_AN_HOUR)
         return
     words = Words(agent.language, agent.zone)
     text = words("store_down", error=describe(error).rstrip("."))

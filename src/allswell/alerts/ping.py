@@ -30,5 +30,5 @@ async def ping(agent: AgentSpec, signal: Literal["start", "success", "fail"], bo
     if not reply.is_success:
         return f"HTTP {reply.status_code}"
     # Hosted Healthchecks answers 200 for a check that it does not have, and for a ping that it dropped.
-    dropped = re.fullmatch(r"OK \(([^()]{1,60})\)", reply.text.strip())
+    dropped = re.fullmatch(r"OK \([^()]{1,60}\)|not found|rate limited", reply.text.strip())
     return dropped and f"the service answered “{visible(dropped[0])}”"

@@ -39,14 +39,19 @@ def message(
 ) -> Message:
     words = scope.words
     current, over = [row for row in rows if not row.closed_at], [row for row in rows if row.closed_at]
-    lines = _summed_up(words, current, _standing)
+    faults = [row for row in incidents.still_open(tx, scope.agent.name) if row.kind == "fault"]
+    # A recovery that has not lasted, or that another fault of the same thing belies, is not claimed.
+    belied = {(row.topic, row.recovery) for row in faults}
+    past = [row for row in over if (row.topic, row.recovery) in belied]
+    over = [row for row in over if row not in past]
+    lines = _summed_up(words, current, _standing) + _summed_up(words, past, _past)
     if over and not current and (parked := inbox.count(tx, scope.agent.name, "parked")):
         lines.append(Line(words("still_parked", n=parked)))
     sections = (Section("", tuple(lines)), Section(words("recovered"), tuple(_summed_up(words, over, _over))))
     asked = [effect for row in current if row.effect and (effect := tx.get(EffectRow, row.effect))]
     if asked or any(row.kind == "fault" or row.topic in ("parked", "loss", "ended") for row in current):
         title = "needs_attention"
-    elif lines or any(row.kind == "fault" for row in incidents.still_open(tx, scope.agent.name)):
+    elif lines or faults:
         title = "for_information"
     else:
         title = "back_to_normal"
@@ -95,10 +100,18 @@ def _standing(words: Words, row: IncidentRow) -> str:
 
 def _over(words: Words, row: IncidentRow) -> str:
     """What went wrong is said only to an owner who has not heard, and then without its advice."""
-    recovery, until = row.recovery or words.over(row.topic), row.closed_at or row.opened_at
+    recovery = row.recovery or words.over(row.topic)
     what = "" if recovery and _was_heard(row) else words("it_was", text=_first_sentence(row.text))
-    lasted = words("lasted", span=words.span(until - row.opened_at), since=row.opened_at, until=until)
-    return " ".join(filter(None, (recovery, what, lasted)))
+    return " ".join(filter(None, (recovery, what, _lasted(words, row))))
+
+
+def _past(words: Words, row: IncidentRow) -> str:
+    return f"{words('earlier_fault', text=_first_sentence(row.text))} {_lasted(words, row)}"
+
+
+def _lasted(words: Words, row: IncidentRow) -> str:
+    until = row.closed_at or row.opened_at
+    return words("lasted", span=words.span(until - row.opened_at), since=row.opened_at, until=until)
 
 
 def _was_heard(row: IncidentRow) -> bool:

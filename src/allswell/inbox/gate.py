@@ -96,6 +96,10 @@ def _tell(scope: Scope, tx: Transaction, run: RunRow, coverage: Coverage) -> Non
         for warning in read.reading.warnings if read.reading else ():
             text = words("source_warning", name=read.cursor.source, warning=redact(warning).rstrip("."))
             warnings[f"{read.cursor.source}:{fingerprint(warning)[:8]}"] = text
+    names = {name for read in coverage.reads for name in (read.cursor.source, read.cursor.label)}
+    for row in incidents.open_now("source"):
+        if row.subject and row.subject not in names:
+            tx.change(row, recovery=words("no_longer_read", name=row.subject))
     incidents.match("source", faults)
     incidents.match("warning", warnings, "warning", close_others=not faults)
     tx.change(run, sources=coverage.by_source(run.sources))

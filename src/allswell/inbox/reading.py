@@ -61,7 +61,11 @@ async def read_one(scope: Scope, target: Target, waiting: timedelta) -> Reading 
 
 async def _read(scope: Scope, target: Target) -> Reading:
     reading = await target.source.read(scope.context, target.name, target.cursor.cursor, target.since)
-    return dataclasses.replace(reading, items=list(reading.items), cursor=json.loads(json.dumps(reading.cursor)))
+    if not isinstance(reading.incomplete, Unreadable | None):
+        raise Unreadable('`incomplete` takes the reason, as in Unreadable("it stopped at page 3")')
+    warnings = [reading.warnings] if isinstance(reading.warnings, str) else reading.warnings
+    cursor = json.loads(json.dumps(reading.cursor))
+    return dataclasses.replace(reading, items=list(reading.items), cursor=cursor, warnings=list(filter(None, warnings)))
 
 
 async def _read_source(scope: Scope, known: Known, on_start: Callable[[str], None]) -> Haul:
@@ -99,7 +103,7 @@ async def _in_time(scope: Scope, work: Awaitable[T], seconds: float, started: fl
         return error
     except TimeoutError:
         return Unreadable("not read within half of limits.time", "unreachable")
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return Unreadable(describe(error))
 
 

@@ -20,10 +20,16 @@ class Files(Home):
         self._stamp: int | None = None
 
     def files(self) -> list[Path]:
-        return [path for path in super().files() if path not in self._loading]
+        return [path for path in super().files() if path not in self._loading] if self._is_there() else []
+
+    def _is_there(self) -> bool:
+        """A home that was moved or unmounted has lost all its files, which must be told like the loss of one."""
+        return os.access(self.path, os.R_OK | os.X_OK)
 
     def stamp(self) -> int:
         """Changes when a file does, and costs far less than reading them."""
+        if not self._is_there():
+            return 0
         stamps = set()
         with os.scandir(self.path) as entries:
             for entry in entries:

@@ -1,6 +1,7 @@
 """The agents that a runner has, and all that it does for them apart from choosing when."""
 
 import logging
+from collections.abc import Sequence
 
 from allswell.agent.home import Home
 from allswell.agent.load import AgentFileError
@@ -28,6 +29,7 @@ class Roster:
         self.is_stale = True
         """A file has turned out to differ from what the roster has, say through Python that it imports."""
         self._last_good: dict[str, AgentSpec] = {}
+        self._alike: dict[str, Sequence[str]] = {}
         self._published: dict[str, str] | None = None
 
     async def refresh(self) -> None:
@@ -38,6 +40,7 @@ class Roster:
         errors = [error for error in loaded if isinstance(error, AgentFileError)]
         self.broken = dict(zip(broken.names(self.runtime, errors), errors, strict=True))
         self.broken |= broken.gone(self.runtime, self.files.path, {*self.agents, *self.broken})
+        self._alike = broken.alike(self.runtime, self.broken)
         self._last_good = {name: agent for name, agent in self._last_good.items() if name in self.broken} | self.agents
         self.enrol()
         incidents.close_unless(self.runtime, "file", lasts_for=self.broken, can_tell=self.agents)
@@ -83,4 +86,5 @@ class Roster:
 
     async def report_broken(self, name: str) -> None:
         if error := self.broken.get(name):
-            await broken.report(self.runtime, name, error, self.files.environ, self._last_good.get(name))
+            last_good, group = self._last_good.get(name), self._alike.get(name, ())
+            await broken.report(self.runtime, name, error, self.files.environ, last_good, group)

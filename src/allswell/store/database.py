@@ -29,7 +29,7 @@ class Database:
         self.engine = engines.connect(self.url)
         self._idle: list[tuple[Connection, sqlite3.Connection]] = []
         self._file: int | None = None
-        self._has_log = False
+        self._has_log = self._was_filled = False
         try:
             self._prepare(create)
         except BaseException:
@@ -71,6 +71,7 @@ class Database:
             with self.write() as tx:
                 tx.take_turn("schema")
                 schema.bring_up_to_date(tx.connection, self.name)
+        self._was_filled = bool(self.path and _inode(self.name, unless_empty=True))
 
     @contextmanager
     def _transaction(self, begin: str, synced: bool = True) -> Iterator[Transaction]:
@@ -99,8 +100,9 @@ class Database:
 
     def _take_sqlite(self) -> tuple[Connection, sqlite3.Connection]:
         """Connections are kept here, since going through the pool takes as long as a small transaction."""
-        # SQLite would go on writing to a file that has no name any more, and call each commit a success.
-        if _inode(self.name) != self._file or (self._idle and _inode(f"{self.name}-wal") is None and self._has_log):
+        # SQLite would go on writing to a file that is emptied or has no name, and call each commit a success.
+        has_lost_its_log = self._idle and self._has_log and _inode(f"{self.name}-wal") is None
+        if has_lost_its_log or _inode(self.name, unless_empty=self._was_filled) != self._file:
             raise Replaced(self.name)
         try:
             return self._idle.pop()
@@ -130,11 +132,12 @@ class Replaced(StoreError):
         )
 
 
-def _inode(path: str) -> int | None:
+def _inode(path: str, *, unless_empty: bool = False) -> int | None:
     try:
-        return os.stat(path).st_ino  # noqa: PTH116 - it is on the path of every transaction
+        found = os.stat(path)  # noqa: PTH116 - it is on the path of every transaction
     except FileNotFoundError:
         return None
+    return None if unless_empty and not found.st_size else found.st_ino
 
 
 class _ServerClock(Clock):
