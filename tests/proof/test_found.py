@@ -299,3 +299,8 @@ def test_a_clock_that_is_put_right_during_a_run_holds_up_no_copy(notices):
     )
     notices(desk(sources={}, deliver={"me": LOOKS_UP, "team": RESENDS}), *spells)
     assert sum(act.place == "team" and HOUR < act.t < 2 * HOUR for act in notices.world.all(Act)) == 1
+
+
+@pytest.mark.slow
+def test_a_resumed_task_takes_no_item_out_of_an_edition_that_waits(disk):
+    assert Simulation(storm(15001586), disk).play().breaches == []

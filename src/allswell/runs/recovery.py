@@ -128,8 +128,8 @@ def release_the_forgotten(tx: Transaction, run: RunRow, rows: Sequence[EffectRow
     ended = {row.task for row in rows if row.task} - {row.task for row in rows if row.next_at or row.state in OPEN}
     for task in runs.tasks_of(tx, run.pk) if ended else ():
         if task.pk in ended and not task.closed:
-            held = [row for row in inbox.by_pk(tx, task.items) if row.state == "held" and row.task == task.pk]
-            states.released(tx, [row for row in held if row.effect is None], reason="its task was interrupted")
+            held = [row for row in inbox.still_with(tx, task) if row.state == "held" and row.task == task.pk]
+            states.released(tx, held, reason="its task was interrupted")
 
 
 def _give_up(scope: Scope, mode: Mode, run: RunRow, detail: str) -> Verdict:
@@ -140,8 +140,7 @@ def _give_up(scope: Scope, mode: Mode, run: RunRow, detail: str) -> Verdict:
         for task in runs.tasks_of(tx, run.pk):
             if task.closed or any(row.state in OPEN for row in outbox.of_task(tx, task.pk)):
                 continue
-            unsettled = [row for row in inbox.by_pk(tx, task.items) if row.state in ("pending", "held")]
-            states.failed(scope, tx, unsettled, detail, run.pk)
+            states.failed(scope, tx, inbox.still_with(tx, task), detail, run.pk)
             if not mode.resumes_failed_tasks:
                 settling.close_task(scope, tx, task, detail)
 

@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from allswell.store import inbox
-from allswell.store.rows import UNSETTLED
 
 if TYPE_CHECKING:
     from allswell.agent.spec import AgentSpec
@@ -51,7 +50,7 @@ class Mode(ABC):
         """If not, what it has left in the outbox is carried without it."""
         if task.closed or not self.most_items:
             return not task.closed
-        return any(row.state in UNSETTLED for row in inbox.by_pk(tx, task.items))
+        return bool(inbox.still_with(tx, task))
 
     async def go_on(self, work: Work, tasks: Sequence[TaskRow]) -> Verdict:
         """For tasks that were waiting when the rest of the run's work was finished."""

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import BindParameter, ColumnElement, bindparam, func, select
 
-from allswell.store.rows import REPLIES, CursorRow, ItemRow, ItemState, LedgerRow
+from allswell.store.rows import REPLIES, UNSETTLED, CursorRow, ItemRow, ItemState, LedgerRow, TaskRow
 from allswell.store.tables import cursors, inbox, ledger
 from allswell.store.transaction import Transaction, without_state
 
@@ -100,6 +100,11 @@ def by_pk(tx: Transaction, pks: Sequence[int]) -> list[ItemRow]:
     """In the order given."""
     found = {row.pk: row for some in slices(pks) for row in tx.quick_all(ItemRow, _BY_PK, some=some)}
     return [found[pk] for pk in pks if pk in found]
+
+
+def still_with(tx: Transaction, task: TaskRow) -> list[ItemRow]:
+    """Its items that are neither settled nor in a message. A task that a later run takes over may have both kinds."""
+    return [row for row in by_pk(tx, task.items) if row.state in UNSETTLED and row.effect is None]
 
 
 def of_run(tx: Transaction, run: int) -> list[ItemRow]:

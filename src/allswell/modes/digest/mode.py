@@ -38,7 +38,7 @@ class Digest(Mode):
 
     def take_up(self, tx: Transaction, run: RunRow, tasks: Sequence[TaskRow]) -> tuple[RunRow, Sequence[TaskRow]]:
         """A task goes on by doing the run's work again, in which its journal is picked up."""
-        held = [row for task in tasks for row in inbox.by_pk(tx, task.items) if row.state == "held"]
+        held = [row for task in tasks for row in inbox.still_with(tx, task) if row.state == "held"]
         states.released(tx, held, task=None)
         return tx.change(run, own_outcome="running") if held else run, ()
 
