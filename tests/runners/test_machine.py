@@ -20,7 +20,7 @@ from allswell.runners.roster import Roster
 from allswell.runtime.scope import Runtime, agent_lock
 from allswell.store.database import Database
 from allswell.store.processes import proof
-from allswell.store.rows import FactRow
+from allswell.store.rows import AgentRow, FactRow
 from support.always_on import agent_file, finished, outage, received
 
 
@@ -93,6 +93,14 @@ def test_one_cause_that_stops_many_agents_is_one_alert_for_each_recipient(cli, h
     [alert] = notices(receiver, "owner")
     assert "The same goes for n01, n02" in alert and "n10 and 1 more" in alert
     assert ["The same goes" in text for text in notices(receiver)] == [False]
+
+
+def test_a_key_that_is_written_out_in_the_url_of_alerts_is_not_stored(cli, home, receiver, runtime):
+    alerts = {"type": "webhook", "url": f"{receiver.url}/owner?token=k7Qw2-written-out", "secret": "$SIGNING_SECRET"}
+    agent_file(home, receiver, "notes", every="1h", alerts=alerts)
+    assert cli("tick").code == 0
+    with runtime.database.read() as tx:
+        assert "k7Qw2" not in str(tx.one(AgentRow, "notes"))
 
 
 def test_an_agent_that_the_same_cause_stops_later_is_news(cli, home, receiver):

@@ -13,6 +13,7 @@ from allswell.agent.spec import AgentSpec
 from allswell.agent.subagents import children
 from allswell.protocols.source import Source
 from allswell.protocols.tool import Tool
+from allswell.redaction import in_strings, redact_credentials
 from allswell.text import Json, fingerprint
 
 _URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)(?!\$\{?\w+\}?@)[^/@\s]+@")
@@ -43,8 +44,12 @@ def alerts_as_written(spec: AgentSpec, written: Json) -> Json | None:
     settings = written.get("alerts") if name is None else written["deliver"][name]
     if isinstance(settings, str):
         settings = {"type": settings}
-    public = _public(settings, set(_secrets(spec.alerts)))
+    public = in_strings(_public(settings, set(_secrets(spec.alerts))), _without_keys_in_a_url)
     return public if isinstance(public, dict) and public == settings else None
+
+
+def _without_keys_in_a_url(written: str) -> str:
+    return redact_credentials(written) if "?" in written else written
 
 
 def secret_variables(spec: AgentSpec, used: Mapping[str, str | None]) -> dict[str, tuple[str, ...]]:

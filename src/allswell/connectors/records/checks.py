@@ -46,7 +46,8 @@ class Checks:
     def follow(self, results: Sequence[Result | Unparsable], cursor: Json | None) -> Reading:
         """A check that cannot be judged keeps its state."""
         cursor = cursor or {}
-        states = {key: _State(**state) for key, state in cursor.get("checks", {}).items()}
+        # An id may hold what has become a secret since it was stored.
+        states = {mask(key): _State(**state) for key, state in cursor.get("checks", {}).items()}
         unjudged = [result for result in results if isinstance(result, Unparsable)]
         seen = {mask(result.item.id): result for result in results if isinstance(result, Result)}
         news: list[Item] = []
