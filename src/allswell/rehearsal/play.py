@@ -103,7 +103,8 @@ class Simulation:
         """The calm lasts until nothing is owed, and then one round more, in which nothing may be done again."""
         world, slots, clean = self.world, self.agent.slots, 0
         await asyncio.sleep(self.scenario.storm)
-        for _ in range(MOST_CALM_ROUNDS):
+        rounds_left, fewest_owed = MOST_CALM_ROUNDS, math.inf
+        while rounds_left:
             world.notified.set()
             until_slot = (slots.after(world.now()) - world.now()).total_seconds() if slots else 0
             await asyncio.sleep(max(until_slot + 3 * HOUR, DAY / 2))
@@ -122,6 +123,9 @@ class Simulation:
             clean = 0 if self.breaches else clean + 1
             if clean == 2 or any(not breach.may_mend for breach in self.breaches):
                 return
+            # A tight budget may let a backlog through at one item a day.
+            rounds_left = MOST_CALM_ROUNDS if len(self.breaches) < fewest_owed else rounds_left - 1
+            fewest_owed = min(fewest_owed, len(self.breaches))
 
     async def _do(self, role: str, errand: Errand) -> Sequence[Run] | None:
         """In the process that has this role, started anew if need be. `None` if it did not get to the end."""
