@@ -304,3 +304,8 @@ def test_a_clock_that_is_put_right_during_a_run_holds_up_no_copy(notices):
 @pytest.mark.slow
 def test_a_resumed_task_takes_no_item_out_of_an_edition_that_waits(disk):
     assert Simulation(storm(15001586), disk).play().breaches == []
+
+
+@pytest.mark.slow
+def test_a_run_that_a_wrong_clock_makes_look_old_keeps_the_task_of_a_recent_call(disk):
+    assert Simulation(storm(16003260), disk).play().breaches == []

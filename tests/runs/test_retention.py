@@ -2,6 +2,7 @@ import pytest
 from sqlalchemy import func, select
 
 from allswell import Item, Unparsable, tool
+from allswell.agent.permissions import RISK
 from allswell.store.tables import metadata
 from allswell.testing import Call
 from support.always_on import history
@@ -72,3 +73,25 @@ def test_a_named_run_is_not_done_again_after_its_history_is_gone(make_agent, mod
     assert sizes(runtime)["journal"] == 0
     assert agent.run_sync("Refund it.", run_id="ticket-17").text == "Refunded."
     assert refunds == [1]
+
+
+def test_what_a_digest_has_done_about_a_pending_item_outlives_retention(digest, board, reader, model, live):
+    opened = []
+
+    @tool(effect="write", approval="auto")
+    def open_ticket(title: str) -> str:
+        """Open a ticket."""
+        opened.append(title)
+        model.fail("401", times=None)
+        return "Opened."
+
+    agent = digest(every="1d", retention="2d", tools=[open_ticket], accept_risk=RISK)
+    board.post(1)
+    model.script(Call("open_ticket", {"title": "About item 1"}))
+    agent.tick_sync()
+    board.faults["read"] = ConnectionError()
+    live(agent, 24 * 60, days=6)
+    board.faults.clear()
+    model.heal()
+    live(agent, 24 * 60, days=1)
+    assert opened == ["About item 1"] and "About item 1" in str(model.requests[-1].json())

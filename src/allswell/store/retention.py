@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 from datetime import datetime
 
-from sqlalchemy import Executable, bindparam, exists, select
+from sqlalchemy import Executable, bindparam, exists, func, select
 
 from allswell.store.rows import OPEN, PROMPTS, UNSETTLED
 from allswell.store.tables import events, inbox, incidents, journal, ledger, outbox, runs, spend, tasks
@@ -41,13 +41,19 @@ def _in_order() -> Iterator[Executable]:
     tasks_in_use = select(inbox.c.task).where(
         inbox.c.agent == agent, inbox.c.state.in_(kept), inbox.c.task.is_not(None)
     )
+    # A digest's items name no task, and its calls must not be made again while those items are pending.
+    waiting = select(func.min(inbox.c.read_at)).where(inbox.c.agent == agent, inbox.c.state == "pending")
+    is_about_them = (outbox.c.kind == "tool") & outbox.c.counted & (outbox.c.created_at >= waiting.scalar_subquery())
+    has_a_row_in_use = exists().where(
+        outbox.c.task == tasks.c.pk, busy | (outbox.c.created_at >= before) | is_about_them
+    )
     finished = (
         runs.c.agent == agent,
         runs.c.outcome != "running",
         runs.c.retry_at.is_(None),
         runs.c.pk.not_in(turns),
         ~exists().where(outbox.c.run == runs.c.pk, busy),
-        ~exists().where(tasks.c.run == runs.c.pk, tasks.c.pk.in_(tasks_in_use)),
+        ~exists().where(tasks.c.run == runs.c.pk, tasks.c.pk.in_(tasks_in_use) | has_a_row_in_use),
     )
     old = select(runs.c.pk).where(*finished, runs.c.ended_at < before)
     old_tasks = select(tasks.c.pk).where(tasks.c.run.in_(old))

@@ -43,4 +43,5 @@ def _calls_by_task(tx: Transaction, work: Work, rows: Sequence[ItemRow]) -> dict
     for call in outbox.writing_calls(tx, work.run.agent, since):
         assert call.task
         calls.setdefault(call.task, []).append(call)
-    return calls
+    # The first release could remove a task and keep its row.
+    return {task: its_calls for task, its_calls in calls.items() if tx.get(TaskRow, task)}
