@@ -14,7 +14,7 @@ from cronsim import CronSim
 from allswell.protocols.destination import Message
 from allswell.rehearsal.checker import replies
 from allswell.rehearsal.checker.facts import DAY, INVENTED, PERIOD, PLANTED, Cap, Post, marks_in
-from allswell.rehearsal.checker.record import Act, Asked, Composed, Decided, Ended, Record, Struck, Tried
+from allswell.rehearsal.checker.record import Act, Asked, Composed, Decided, Effect, Ended, Record, Struck, Tried
 from allswell.rehearsal.checker.telling import Telling, names, silences
 
 PROMISES = {
@@ -104,7 +104,7 @@ class _Judge:
         self.usual = set().union(*first.values())
         """The headings and tags that lines have when they are new. Any other sets a line apart."""
 
-    def carries(self, act: Act) -> list[str]:
+    def carries(self, act: Effect) -> list[str]:
         """Its marks, but for those in the lines that code adds."""
         return [mark for mark in act.marks if act.message is None or mark in _own_marks(act.message)]
 
@@ -305,9 +305,20 @@ class _Judge:
             if not (
                 not standing.issuperset(shown.marks)
                 or any(self._is_about(each, act) for act in self.sent)
+                or self._is_said_again(each)
                 or any(shown.id in s or (names(s, shown.action) and any(e in s for e in errors)) for s in since)
             ):
                 yield f"{shown.action} ({shown.id}) was approved, and neither happened nor was reported"
+
+    def _is_said_again(self, approved: Decided) -> bool:
+        """After an unclear send, its lines were put to the owner again in a later edition, which is judged too."""
+        shown, record = approved.shown, self.record
+        tries = [
+            t for t in record.all(Tried) if t.kind == "edition" and t.payload in shown.parts and record.is_unclear(t)
+        ]
+        later = (d.shown for d in self.decided if tries and d.t > tries[0].t and d.shown.id != shown.id)
+        marks = {mark for tried in tries for mark in self.carries(tried)}
+        return any(each.action == shown.action and marks.issubset(marks_in(str(each.parts))) for each in later)
 
     def obeyed(self) -> Iterator[str]:
         kinds = Counter(kind for kind, _ in {(call.is_question, replies.instructions(call)) for call in self.asked})

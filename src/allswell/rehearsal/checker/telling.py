@@ -184,7 +184,7 @@ def _failed_at(record: Record, refused: Tried) -> float:
 
 def _undelivered(record: Record, telling: Telling, tries: Sequence[Tried], owed: Mapping[str, float]) -> Failures:
     """`owed` has, by key, the start of the outage in which each was last turned away."""
-    undelivered = [each for each in record.all(Ended) if each.outcome == "undelivered"]
+    endings = [each for each in record.seen if isinstance(each, Ended | Logged)]
 
     def is_told(ended: Ended, place: str) -> bool:
         here = [each for each in tries if each.place == place or (place == "alerts" and each.kind == "edition")]
@@ -193,8 +193,13 @@ def _undelivered(record: Record, telling: Telling, tries: Sequence[Tried], owed:
         since = min([since, *(owed[each.key] for each in here if each.key in owed and each.t >= began)])
         # One message may wait for its source while others pass it. That lasts while it is tried at each back-off.
         waiting_since = ended.t
-        for each in reversed(undelivered):
-            if each.t < waiting_since <= each.t + _BACK_OFF + MINUTE and names(each.detail, place):
+        clauses = [clause for clause in ended.detail.split("; ") if names(clause, place)]
+        for each in reversed(endings):
+            # A run that ends worse counts if it says the very same of this place.
+            says_so = (
+                names(each.detail, place) if each.outcome == "undelivered" else any(c in each.detail for c in clauses)
+            )
+            if says_so and each.t < waiting_since <= each.t + _BACK_OFF + MINUTE:
                 waiting_since = each.t
         since = min(since, waiting_since)
         # What a person approved a moment ago has not failed, if it is tried in time.
@@ -204,7 +209,7 @@ def _undelivered(record: Record, telling: Telling, tries: Sequence[Tried], owed:
         return is_new or telling.told(since, ended.t, [""], place)
 
     places = (*record.terms.deliver, *record.terms.effects, "alerts")
-    for ended in undelivered:
+    for ended in (each for each in record.all(Ended) if each.outcome == "undelivered"):
         if not any(is_told(ended, place) for place in places if names(ended.detail, place)):
             yield ended.t, f"a run ended undelivered ({ended.detail}), and nobody was told"
 
