@@ -309,3 +309,29 @@ def test_a_resumed_task_takes_no_item_out_of_an_edition_that_waits(disk):
 @pytest.mark.slow
 def test_a_run_that_a_wrong_clock_makes_look_old_keeps_the_task_of_a_recent_call(disk):
     assert Simulation(storm(16003260), disk).play().breaches == []
+
+
+def test_a_tool_that_works_again_is_news_when_it_next_fails_although_no_run_between_was_well(notices):
+    agent = desk(
+        mode="each",
+        tools=[tool("refund", "write", approval="auto")],
+        deliver={"me": ASKS | {"approval": "auto"}},
+        limits={"output": 500, "items": 1},
+        schedule="30 7-9 * * *",
+    )
+    spells = Spell("tool refund", "down", 0, HOUR / 2), Spell("tool refund", "down", 1.5 * HOUR, 3 * HOUR)
+    told = notices(agent, *spells, posts=[Post(0, "eng", number) for number in (1, 2, 3, 4)], storm=3 * HOUR)
+    heard = [("refund failed" in text, "refund works again" in text) for t, text in told if t < 3 * HOUR]
+    assert heard == [(True, False), (False, True), (True, False)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(16003548, id="an approved edition in doubt is said again in the next"),
+        pytest.param(17002100, id="a call waits through runs that end worse"),
+    ],
+)
+def test_a_storm_in_which_the_checker_must_raise_no_alarm(seed, disk):
+    assert Simulation(storm(seed), disk).play().breaches == []

@@ -30,7 +30,7 @@ from allswell.outbox.effects import TaskEffects
 from allswell.protocols.context import Context
 from allswell.protocols.tool import BadArguments, Tool, ToolContext, ToolEntry, ToolOptions
 from allswell.redaction import redact_credentials, unmask
-from allswell.runtime.incidents import Incidents, key_of
+from allswell.runtime.incidents import Fault, Incidents, key_of
 from allswell.runtime.scope import Event, Scope
 from allswell.runtime.work import Work, tool_troubles
 from allswell.store.rows import ItemRow, StepRow, TaskRow
@@ -202,8 +202,10 @@ def _tell_of_failed_tools(work: Work, history: History) -> None:
         work.failed_tools.update(failed)
         with scope.lock.write() as tx:
             for detail, name in failed.items():
-                text = scope.words("run_partial", detail=detail.rstrip("."))
-                Incidents(scope.runtime, tx, scope.agent.name).report("run", f"tool {name}", text)
+                fault = Fault(
+                    scope.words("run_partial", detail=detail.rstrip(".")), scope.words("tool_works", name=name)
+                )
+                Incidents(scope.runtime, tx, scope.agent.name).report("run", f"tool {name}", fault)
 
 
 def _tell_of_fallback(work: Work, which: str, stopped: Stopped, history: History) -> None:

@@ -10,7 +10,7 @@ from allswell.outbox.messages import as_text, message_of
 from allswell.outbox.queueing import in_words
 from allswell.redaction import redact
 from allswell.runtime import record
-from allswell.runtime.incidents import Incidents
+from allswell.runtime.incidents import Incidents, key_of
 from allswell.runtime.scope import Scope
 from allswell.runtime.timekeeping import TOLERANCE
 from allswell.store import inbox, outbox
@@ -50,6 +50,9 @@ def _tell(scope: Scope, tx: Transaction, row: EffectRow) -> None:
     if row.state == "confirmed":
         if warnings := [redact(str(receipt["warning"])) for receipt in row.receipts if receipt.get("warning")]:
             incidents.note("ended", row.id, words("receipt_warning", name=row.action, warning="; ".join(warnings)))
+        for fault in incidents.open_now("run") if row.kind == "tool" else ():
+            if fault.key == key_of("run", f"tool {row.action}") and fault.told:
+                incidents.close(fault)
         if row.notify:
             incidents.note("acted", row.id, words("acted", action=in_words(scope, row)))
     elif row.decision and row.about.get("overtaken"):
