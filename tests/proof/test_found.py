@@ -335,3 +335,11 @@ def test_a_tool_that_works_again_is_news_when_it_next_fails_although_no_run_betw
 )
 def test_a_storm_in_which_the_checker_must_raise_no_alarm(seed, disk):
     assert Simulation(storm(seed), disk).play().breaches == []
+
+
+def test_a_place_that_fails_anew_is_news_although_a_message_has_waited_for_its_source_all_along(notices):
+    agent = desk(mode="each", sources={"eng": FEED, "ops": FEED}, deliver={"me": ASKS | {"approval": "ask"}})
+    spells = Spell("destination me", "down", 0, HOUR), Spell("destination me", "down", 3 * HOUR, 5 * HOUR)
+    unchecked = Spell("source ops", "cannot_check", MINUTE, 3.5 * HOUR)
+    told = notices(agent, *spells, unchecked, posts=[*ONE_POST, Post(0, "ops", 2)], person_takes=10 * MINUTE)
+    assert any("saved but not sent: HTTP 503" in text for t, text in told if 3.5 * HOUR < t < 5 * HOUR)

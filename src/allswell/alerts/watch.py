@@ -44,6 +44,7 @@ def the_run(
 
 def the_outbox(scope: Scope, tx: Transaction, incidents: Incidents, open_rows: Sequence[EffectRow]) -> None:
     faults, words, causes = {}, scope.words, defaultdict[str, list[str]](list)
+    turning_away = {row.action for row in open_rows if row.attempts and row.tried_at}
     for row in open_rows:
         if row.kind == "notice":
             continue
@@ -57,7 +58,9 @@ def the_outbox(scope: Scope, tx: Transaction, incidents: Incidents, open_rows: S
         elif row.attempts:
             text = words("undelivered", name=row.action, error=error)
             causes[row.action].append(row.about.get("held_up_by", "receiver"))
-            faults[f"to {row.action}"] = Fault(text, words("reachable", name=row.action), causes[row.action])
+            mended = () if row.action in turning_away else ("receiver",)
+            recovery = words("reachable", name=row.action)
+            faults[f"to {row.action}"] = Fault(text, recovery, causes[row.action], mended=mended)
     incidents.match("outbox", faults)
 
 

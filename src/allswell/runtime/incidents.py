@@ -17,6 +17,8 @@ class Fault(NamedTuple):
     causes: Sequence[str] = ()
     """Each is one of a few kinds, such as `outage` or `account`. They are compared, never shown."""
     subject: str | None = None
+    mended: Sequence[str] = ()
+    """Causes that are over while the fault lasts, and are news if they come back."""
 
 
 class Incidents:
@@ -79,7 +81,8 @@ class Incidents:
 
     def _update(self, row: IncidentRow, fault: Fault) -> None:
         # A cause that is gone before any notice has had it is news when it comes back.
-        earlier = [each for each in row.causes or () if each not in fault.causes and (row.told or not fault.causes)]
+        known = (row.causes or ()) if row.told or not fault.causes else ()
+        earlier = [each for each in known if each not in (*fault.causes, *fault.mended)]
         text, causes = _tidy(fault.text), [*earlier, *dict.fromkeys(fault.causes)] or None
         if row.causes and not set(fault.causes).issubset(row.causes):
             self._tx.change(row, text=text, causes=causes, told=0, due_at=self._now, notice=None)
