@@ -204,8 +204,9 @@ class Simulation:
         try:
             return await triggers.advance(process, self.agent)
         except Overrun as error:
-            # Under a clock that has leapt, a run that began a moment ago seems to have held its lock for a year.
-            if not self.world.spells("clock"):
+            # Once a clock has leapt, or been put right, a run that began just before seems to be long overdue.
+            t, spells = self.world.t, self.scenario.spells
+            if not any(each.subject == "clock" and each.start <= t < each.end + HOUR for each in spells):
                 raise
             await broken.report_crash(process, self.agent, error)
             await asyncio.sleep(AFTER_FAILURE)
