@@ -79,10 +79,9 @@ def test_after_a_restart_exactly_the_approved_and_the_edited_reply_go_out(home, 
         assert run_command("tick").code == 0
         assert "order 4471" in shown
         assert sorted(replies()) == [("U101", shown), ("U102", EDITED)]
-        # The icon is fetched late and the page refreshes itself, so either may find the server dead.
-        assert [
-            each for each in complaints if not re.search("net::ERR_(CONNECTION|SOCKET)_|Failed to fetch", each)
-        ] == []
+        # The icon is fetched late and the page refreshes itself, so either may find the server dead, or see it die.
+        server_died = "net::ERR_(CONNECTION_|SOCKET_|CONTENT_LENGTH_MISMATCH|EMPTY_RESPONSE)|Failed to fetch"
+        assert [each for each in complaints if not re.search(server_died, each)] == []
         assert all(address.startswith(f"http://127.0.0.1:{port}/") for address in addresses)
 
 
