@@ -70,7 +70,7 @@ def _tell(scope: Scope, tx: Transaction, row: EffectRow) -> None:
 
 def _lets_down_its_approver(tx: Transaction, row: EffectRow) -> bool:
     """Nothing else would say so: a task may end without a word of the tool, and a copy has no items to park."""
-    endings = (("tool", "refused"), ("tool", "cancelled"), ("copy", "cancelled"))
+    endings = (("tool", "refused"), ("tool", "cancelled"), ("copy", "cancelled"), ("copy", "superseded"))
     if (row.kind, row.state) not in endings or row.about.get("resolved"):
         return False
     # One that was held for a veto was announced as going to be done.
