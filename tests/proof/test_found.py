@@ -187,6 +187,14 @@ def test_a_copy_that_still_waits_does_not_arrive_after_the_copy_that_repeats_it(
     assert [act.marks for act in notices.world.all(Act) if act.place == "team"] == [["OPS-2", "OPS-1"]]
 
 
+def test_an_approved_copy_that_gives_way_to_a_later_one_is_told(notices):
+    keys = {"schedule": None, "sources": {"hook": {"type": "webhook", "secret": "a-secret-of-this-test-alone"}}}
+    agent = desk(**keys, deliver={"me": ASKS, "team": LOOKS_UP | {"approval": "ask"}})
+    spells = (Spell("destination me", "request_lost", 0, HOUR), Spell("destination team", "down", 0, HOUR))
+    told = notices(agent, *spells, posts=[Post(0, "hook", 1), Post(10 * MINUTE, "hook", 2)], person_takes=MINUTE)
+    assert any("a later edition has its lines" in text for _, text in told)
+
+
 def test_a_failed_run_is_not_handed_back_as_running_when_another_runner_retries_it(notices):
     spells = Spell("source eng", "hangs", 0, HOUR), Spell("destination alerts", "hangs", 0, HOUR, 1)
     wakes_both = Spell("clock", "wrong", 6 * MINUTE, 7 * MINUTE, seconds=1)
