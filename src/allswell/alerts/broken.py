@@ -91,20 +91,19 @@ async def report(
     agent = last_good or _from_state(state, error.path.parent, environ)
     words = Words(agent.language, agent.zone)
     if not isinstance(error, FileGone):
-        text, for_ping = words("broken_file", error=redact("; ".join(str(error).splitlines()))), "broken"
+        text, state_of_file = words("broken_file", error=redact("; ".join(str(error).splitlines()))), "broken"
     elif not _is_retired(state):
-        text, for_ping = words("file_gone", file=error.path.name, name=name), "gone"
+        text, state_of_file = words("file_gone", file=error.path.name, name=name), "gone"
     else:
         return
+    for_ping = f"the agent's file is {state_of_file}"
     if group and name != group[0]:
-        await ping(agent, "fail", f"the agent's file is {for_ping}")
+        await ping(agent, "fail", for_ping)
         return
     if others := group[1:]:
         text = f"{text.rstrip('.')}. {words('also_stopped', names=words.some(others, MOST_NAMED))}"
     # Each agent counts as a cause, so that it is news when one more is stopped.
-    await _raise_alarm(
-        runtime, agent, "file", "", Fault(text, causes=[name, *others]), f"the agent's file is {for_ping}"
-    )
+    await _raise_alarm(runtime, agent, "file", "", Fault(text, causes=[name, *others]), for_ping)
 
 
 async def report_crash(runtime: Runtime, agent: AgentSpec, error: Exception) -> None:
