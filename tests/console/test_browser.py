@@ -23,6 +23,8 @@ def test_after_a_restart_exactly_the_approved_and_the_edited_reply_go_out(home, 
         variables = set_up(home, slack, model) | {"ALLSWELL_TOKEN": TOKEN}
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
+        # This clock is the real one, and a beat that fell between the kill and the restart would add runs of its own.
+        (home / "support.md").write_text((home / "support.md").read_text().replace("every: 5m", "every: 30d"))
         port = free_port()
         serve = [*ALLSWELL, "serve", "--port", str(port)]
 

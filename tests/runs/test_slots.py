@@ -6,6 +6,7 @@ import pytest
 
 from allswell import Unreadable, tool
 from allswell.owner import control
+from allswell.runs import slots
 from allswell.testing import Call
 from support.always_on import history
 from support.fakes import Archive, Crash
@@ -22,6 +23,21 @@ def test_the_first_tick_runs_the_latest_slot_and_no_earlier_one(digest, clock):
     clock.advance(hours=5)
     [run] = digest(schedule=DAILY).tick_sync()
     assert run.slot == slot
+
+
+@pytest.mark.parametrize("when", [{"schedule": DAILY}, {"every": "5m"}])
+def test_a_slot_that_falls_as_a_new_agent_starts_makes_no_earlier_one_missed(
+    digest, board, reader, clock, runtime, when
+):
+    agent = digest(model="none", **when)
+    slot = agent._load().slots.after(clock.now())
+    clock.time = slot - timedelta(seconds=0.1)
+    slots.enrol(runtime, agent._load())
+    board.post(1)
+    clock.advance(seconds=0.2)
+    agent.tick_sync()
+    assert [(row.slot, row.outcome) for row in history(runtime)] == [(slot, "done")]
+    assert "Late" not in reader.texts[0]
 
 
 def test_a_run_by_hand_or_a_reload_just_after_a_slot_is_due_does_not_use_it_up(digest, clock):

@@ -54,6 +54,8 @@ def take_due(scope: Scope, tx: Transaction, state: AgentRow, instead: str | None
     if agent.slots is None or state.next_slot is None or state.next_slot > now:
         return None
     *missed, slot = _due(agent.slots, state.next_slot, now)
+    if missed and missed[0] < state.first_seen:
+        del missed[0]  # A new agent begins with the last slot before it, and cannot have missed that one.
     next_slot = agent.slots.after(now)
     tx.change(state, next_slot=next_slot, read_ahead_at=ahead.next_time(agent, next_slot, now))
 
