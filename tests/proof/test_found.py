@@ -351,3 +351,15 @@ def test_a_place_that_fails_anew_is_news_although_a_message_has_waited_for_its_s
     unchecked = Spell("source ops", "cannot_check", MINUTE, 3.5 * HOUR)
     told = notices(agent, *spells, unchecked, posts=[*ONE_POST, Post(0, "ops", 2)], person_takes=10 * MINUTE)
     assert any("saved but not sent: HTTP 503" in text for t, text in told if 3.5 * HOUR < t < 5 * HOUR)
+
+
+def test_word_of_a_new_cause_gives_that_cause_although_a_later_message_still_waits_for_the_old_one(notices):
+    agent = desk(mode="each", sources={"eng": FEED, "ops": FEED}, deliver={"me": ASKS | {"approval": "ask"}})
+    unchecked = (
+        Spell("source eng", "cannot_check", MINUTE, 2 * HOUR),
+        Spell("source ops", "cannot_check", MINUTE, 5 * HOUR),
+    )
+    down = Spell("destination me", "down", 2 * HOUR, 5 * HOUR)
+    told = notices(agent, *unchecked, down, posts=[*ONE_POST, Post(0, "ops", 2)], person_takes=10 * MINUTE)
+    [news] = [text for t, text in told if 2 * HOUR < t < 5 * HOUR]
+    assert "not sent: HTTP 503" in news and "could not be checked" in news

@@ -8,6 +8,7 @@ from statistics import median
 from allswell.inbox.items import names_of
 from allswell.loop import budget
 from allswell.loop.budget import Unit
+from allswell.outbox.courier import HeldUpBy
 from allswell.runtime.incidents import Fault, Incidents, key_of
 from allswell.runtime.scope import Scope
 from allswell.runtime.work import Verdict
@@ -43,7 +44,7 @@ def the_run(
 
 
 def the_outbox(scope: Scope, tx: Transaction, incidents: Incidents, open_rows: Sequence[EffectRow]) -> None:
-    faults, words, causes = {}, scope.words, defaultdict[str, list[str]](list)
+    faults, words, causes = {}, scope.words, defaultdict[str, dict[HeldUpBy, str]](dict)
     turning_away = {row.action for row in open_rows if row.attempts and row.tried_at}
     for row in open_rows:
         if row.kind == "notice":
@@ -56,11 +57,12 @@ def the_outbox(scope: Scope, tx: Transaction, incidents: Incidents, open_rows: S
             cause = f"the send after {row.about.get('settled', {}).get('at', 'none')}"
             faults[row.id] = Fault(text, words("cleared_up", name=name), [cause])
         elif row.attempts:
-            text = words("undelivered", name=row.action, error=error)
-            causes[row.action].append(row.about.get("held_up_by", "receiver"))
+            errors = causes[row.action]
+            errors[row.about.get("held_up_by", "receiver")] = error
+            text = words("undelivered", name=row.action, error="; ".join(errors.values()))
             mended = () if row.action in turning_away else ("receiver",)
             recovery = words("reachable", name=row.action)
-            faults[f"to {row.action}"] = Fault(text, recovery, causes[row.action], mended=mended)
+            faults[f"to {row.action}"] = Fault(text, recovery, list(errors), mended=mended)
     incidents.match("outbox", faults)
 
 

@@ -30,7 +30,7 @@ from allswell.outbox.effects import TaskEffects
 from allswell.protocols.context import Context
 from allswell.protocols.tool import BadArguments, Tool, ToolContext, ToolEntry, ToolOptions
 from allswell.redaction import redact_credentials, unmask
-from allswell.runtime.incidents import Fault, Incidents, key_of
+from allswell.runtime.incidents import Fault, Incidents, key_of, of_tool
 from allswell.runtime.scope import Event, Scope
 from allswell.runtime.work import Work, tool_troubles
 from allswell.store.rows import ItemRow, StepRow, TaskRow
@@ -205,7 +205,7 @@ def _tell_of_failed_tools(work: Work, history: History) -> None:
                 fault = Fault(
                     scope.words("run_partial", detail=detail.rstrip(".")), scope.words("tool_works", name=name)
                 )
-                Incidents(scope.runtime, tx, scope.agent.name).report("run", f"tool {name}", fault)
+                Incidents(scope.runtime, tx, scope.agent.name).report("run", of_tool(name), fault)
 
 
 def _tell_of_fallback(work: Work, which: str, stopped: Stopped, history: History) -> None:

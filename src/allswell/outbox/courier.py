@@ -5,7 +5,7 @@ import contextlib
 import json
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from allswell.errors import NotSent, describe
 from allswell.outbox import settling, states
@@ -37,6 +37,7 @@ class Carrier(Protocol):
     def seconds_until_visible(self) -> float: ...
 
 
+HeldUpBy = Literal["receiver", "check", "last look"]
 BeforeSending = Callable[["Courier"], Awaitable[bool]]
 
 
@@ -84,7 +85,7 @@ class Courier:
             self.row = settling.finish(self.scope, tx, self.row, move, **values)
         return False
 
-    def postpone(self, error: str, wait: timedelta | None = None, *, by: str = "receiver") -> bool:
+    def postpone(self, error: str, wait: timedelta | None = None, *, by: HeldUpBy = "receiver") -> bool:
         """`by` is what holds it up. The owner is told again when that changes."""
         row, next_at = self.row, self.scope.now() + (wait or back_off(self.row.attempts))
         about = row.about | {"held_up_by": by}

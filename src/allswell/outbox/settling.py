@@ -10,7 +10,7 @@ from allswell.outbox.messages import as_text, message_of
 from allswell.outbox.queueing import in_words
 from allswell.redaction import redact
 from allswell.runtime import record
-from allswell.runtime.incidents import Incidents, key_of
+from allswell.runtime.incidents import Incidents, key_of, of_tool
 from allswell.runtime.scope import Scope
 from allswell.runtime.timekeeping import TOLERANCE
 from allswell.store import inbox, outbox
@@ -51,7 +51,7 @@ def _tell(scope: Scope, tx: Transaction, row: EffectRow) -> None:
         if warnings := [redact(str(receipt["warning"])) for receipt in row.receipts if receipt.get("warning")]:
             incidents.note("ended", row.id, words("receipt_warning", name=row.action, warning="; ".join(warnings)))
         for fault in incidents.open_now("run") if row.kind == "tool" else ():
-            if fault.key == key_of("run", f"tool {row.action}") and fault.told:
+            if fault.key == key_of("run", of_tool(row.action)) and fault.told:
                 incidents.close(fault)
         if row.notify:
             incidents.note("acted", row.id, words("acted", action=in_words(scope, row)))

@@ -1,5 +1,7 @@
 """Under an agent's lock: which of its runs go on, and whether a new one begins."""
 
+from datetime import datetime
+
 from allswell.alerts import watch
 from allswell.alerts.ping import ping
 from allswell.modes import all_clear
@@ -45,8 +47,7 @@ async def wake(scope: Scope, by_hand: RunRow | None = None) -> list[RunRow]:
     chosen = new or interrupted or next((run for run in retrying if run.retry_at and run.retry_at <= now), None)
     if chosen:
         await ping(agent, "start")
-        async with recovery.apart_from_other_suspects(scope, chosen):
-            done.append(await execute(scope, chosen, at_once=at_once, is_new=chosen is new))
+        done.append(await _see_through(scope, chosen, at_once, is_new=chosen is new))
     elif has_new_slot:
         # No run has ended since, so the owner would go on being reminded of an all-clear that no longer waits.
         with scope.lock.write() as tx:
@@ -59,5 +60,20 @@ async def go_on(scope: Scope, run: RunRow, at_once: bool, retry: bool = True) ->
         run = tx.one(RunRow, run.pk)
         if not recovery.can_go_on(tx, run, scope.now(), at_once, retry):
             return None
+    return await _see_through(scope, run, at_once, retry=retry)
+
+
+async def _see_through(scope: Scope, run: RunRow, at_once: bool, *, retry: bool = True, is_new: bool = False) -> RunRow:
+    began = scope.now()
     async with recovery.apart_from_other_suspects(scope, run):
-        return await execute(scope, run, at_once=at_once, retry=retry)
+        run = await execute(scope, run, at_once=at_once, retry=retry, is_new=is_new)
+    # What a person approved meanwhile has not failed, so neither the ping nor the exit code may say that it has.
+    if run.outcome == "undelivered" and _has_just_been_approved(scope, run, began):
+        return await go_on(scope, run, at_once=False, retry=False) or run
+    return run
+
+
+def _has_just_been_approved(scope: Scope, run: RunRow, since: datetime) -> bool:
+    with scope.database.read() as tx:
+        untried = [row for row in outbox.of_run(tx, run.pk) if row.state == "ready" and not row.attempts]
+    return any(row.decided_at and row.decided_at >= since for row in untried)

@@ -13,7 +13,7 @@ from allswell.outcomes import is_trouble
 from allswell.runs import retries
 from allswell.runs.recovery import Plan, release_the_forgotten
 from allswell.runtime import record
-from allswell.runtime.incidents import Incidents, key_of
+from allswell.runtime.incidents import Incidents, key_of, of_tool
 from allswell.runtime.scope import Scope
 from allswell.runtime.work import Verdict, Work
 from allswell.store import outbox
@@ -99,7 +99,7 @@ def _conclude(
         if coverage and any(_reached_alerts(scope, row) for row in rows if row.id not in found_as):
             named = [key_of("source", read.key) for read in coverage.reads if read.error]
             named += [key_of("loss", fingerprint(loss)) for read in coverage.reads for loss in read.losses(scope.words)]
-            named += [key_of("run", f"tool {name}") for name in work.failed_tools.values()]
+            named += [key_of("run", of_tool(name)) for name in work.failed_tools.values()]
             notices.count_as_told(scope, tx, [*named, key_of("run", "partial")])
     if run.outcome == "idle":
         # A heartbeat has hundreds of these a day, and the run's own row is record enough.

@@ -119,6 +119,11 @@ def key_of(topic: Topic, which: str) -> str:
     return f"{topic}:{which}" if which else topic
 
 
+def of_tool(name: str) -> str:
+    """Which of the topic `run` a tool's failure is."""
+    return f"tool {name}"
+
+
 def close_unless(runtime: Runtime, topic: Topic, lasts_for: Container[str], can_tell: Container[str]) -> None:
     """Close this topic for all other agents. One whose file is gone cannot send the recovery note."""
     with runtime.database.read() as tx:

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from allswell import NotSent, ToolContext, Unreadable, tool
-from allswell.testing import Call, Say
+from allswell.owner import approvals
+from allswell.testing import Call, HttpServer, Say
 from support.desk import RISK, answer_each, send
 from support.fakes import Crash, Letterbox
 
@@ -349,3 +350,19 @@ def test_dismissing_the_last_parked_item_ends_the_incident_of_its_runs(make_desk
     assert cli("status", "--json").json["agents"][0]["incidents"]
     cli("dismiss", desk.items()["1"].pk)
     assert cli("status", "--json").json["agents"][0]["incidents"] == []
+
+
+def test_a_draft_approved_while_another_is_being_sent_goes_in_the_same_run(make_desk, model):
+    def approve(action):
+        asyncio.run(approvals.approve(desk.runtime, action.id, by="Dana"))
+
+    with HttpServer() as switch:
+        desk = make_desk("ask", ping=f"{switch.url}/ping")
+        desk.write(1, 2)
+        desk.agent.tick_sync()
+        first, second = desk.agent.approvals()
+        approve(first)
+        model.script(lambda seen: approve(second) or "Answered.")
+        outcomes = [run.outcome for run in desk.agent.tick_sync()]
+    assert [each.path for each in switch.requests] == ["/ping/start", "/ping", "/ping"]
+    assert (outcomes, len(desk.replies.texts)) == (["done"], 2)
