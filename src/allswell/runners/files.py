@@ -3,6 +3,9 @@
 import asyncio
 import contextlib
 import os
+import threading
+import time
+from collections.abc import Container
 from pathlib import Path
 
 from allswell.agent.home import Home
@@ -16,7 +19,7 @@ PATIENCE_SECONDS = 20
 class Files(Home):
     def __init__(self, home: Home) -> None:
         super().__init__(home.path, home.environ)
-        self._loading: dict[Path, asyncio.Task[AgentSpec | None]] = {}
+        self._loading: dict[Path, asyncio.Task[None]] = {}
         self._stamp: int | None = None
 
     def files(self) -> list[Path]:
@@ -41,14 +44,9 @@ class Files(Home):
 
     async def in_time(self, path: Path) -> AgentSpec | None:
         """`None` too for a file whose Python hangs as it is imported, which `everything` then reports."""
-        with contextlib.suppress(TimeoutError):
+        with contextlib.suppress(TimeoutError, AgentFileError):
             async with asyncio.timeout(PATIENCE_SECONDS):
-                return None if path in self._loading else await self.afresh(path)
-        return None
-
-    async def afresh(self, path: Path) -> AgentSpec | None:
-        with contextlib.suppress(AgentFileError):
-            return await in_thread(lambda: load_file(path, environ=self.environ))
+                return None if path in self._loading else await in_thread(lambda: load_file(path, environ=self.environ))
         return None
 
     async def everything(self) -> list[AgentSpec | AgentFileError]:
@@ -56,11 +54,30 @@ class Files(Home):
         is_edited, self._stamp = (stamp := self.stamp()) != self._stamp, stamp
         hanging = {path: task for path, task in self._loading.items() if not task.done() and path.exists()}
         self._loading = {} if is_edited else hanging
-        for path in self.files():
-            loading = asyncio.create_task(self.afresh(path))
-            # The edit may have mended it. If not, the others have waited for it once already.
-            await asyncio.wait([loading], timeout=PATIENCE_SECONDS / (10 if path in hanging else 1))
-            if not loading.done():
-                self._loading[path] = loading
+        paths = self.files()
+        while paths:
+            paths = await self._load_in_turn(paths, hanging)
         why = f"is still loading after {PATIENCE_SECONDS} seconds; the Python that it names must not wait when imported"
         return [*await in_thread(self.load_all), *(AgentFileError(f"{path}:1: {why}", path) for path in self._loading)]
+
+    async def _load_in_turn(self, paths: list[Path], hung_before: Container[Path]) -> list[Path]:
+        """In one thread, since a change of threads for each is slow. Returns the files behind one that hangs."""
+        given_up, at = threading.Event(), (0, time.monotonic())
+
+        def load() -> None:
+            nonlocal at
+            for number, path in enumerate(paths):
+                if not given_up.is_set():
+                    at = number, time.monotonic()
+                    self._try(path)
+
+        loading = asyncio.create_task(in_thread(load))
+        while (await asyncio.wait([loading], timeout=PATIENCE_SECONDS / 20))[1]:
+            number, since = at
+            # The edit may have mended it. If not, the others have waited for it once already.
+            if time.monotonic() - since >= PATIENCE_SECONDS / (10 if paths[number] in hung_before else 1):
+                given_up.set()
+                self._loading[paths[number]] = loading
+                return paths[number + 1 :]
+        loading.result()
+        return []
