@@ -21,6 +21,8 @@ _PLACEHOLDER = re.compile(
     |password|secret|example|default|testing|localhost|postgres|postgresql|mariadb|x+|\*+""",
     re.IGNORECASE | re.VERBOSE,
 )
+_URL_PATH = re.compile(r"https?://[^/?#]+([^?#]*)")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _MASK = re.compile(r"\[secret:[0-9a-f]{16}\]")
 # What writers of JSON escape and Python's does not: PHP, then .NET, Go, Gson, and two for JSON in a web page.
 _JSON_ESCAPES = [
@@ -56,6 +58,10 @@ def add_credential(value: str) -> None:
 def add_variable(name: str, value: str) -> None:
     """The value of a `$NAME`: shown as `$NAME` in errors and labels."""
     _add(_variables, value, f"${name}")
+    # A server's 404 quotes the path alone, which is where a hook or a private feed has its key.
+    for segment in url[1].split("/") if (url := _URL_PATH.match(value)) else ():
+        if _UUID.search(segment) or any(map(_is_random, re.findall(r"[A-Za-z0-9]{16,}", segment))):
+            _add(_variables, segment, "[secret]")
 
 
 def redact_credentials(text: str) -> str:
@@ -128,6 +134,11 @@ def _add(register: dict[str, str], value: str, shown: str) -> None:
         lines = [" ".join(line.split()) for line in value.splitlines() if line.strip()]
         tidied = filter(None, (value.strip(), " ".join(lines), "\n".join(lines)))
         register.update(dict.fromkeys((value, *tidied, *quoted, *in_json, *escaped), shown))
+
+
+def _is_random(word: str) -> bool:
+    """Words, even in camel case or with a year, do not change between digits, capitals and small letters so often."""
+    return len(re.findall(r"\d+|[A-Z]?[a-z]+|[A-Z]", word)) > len(word) / 4
 
 
 def _replace(register: dict[str, str], text: str, show: Callable[[str], str] | None = None) -> str:
