@@ -64,6 +64,33 @@ def test_an_agent_that_was_retired_first_goes_quietly(cli, home, receiver):
     assert (cli("tick").code, notices(receiver)) == (0, [])
 
 
+def test_a_new_file_under_a_retired_name_is_mentioned_at_once(cli, home, receiver, clock):
+    agent_file(home, receiver, "notes", every="1h")
+    cli("tick")
+    cli("retire", "notes")
+    cli("tick")
+    assert notices(receiver) == []
+    for every in ("2h", "3h"):
+        agent_file(home, receiver, "notes", every=every)
+        clock.advance(minutes=1)
+        cli("tick")
+    assert ["allswell resume notes" in text for text in notices(receiver)] == [True]
+
+
+@pytest.mark.parametrize("how", ["broken", "deleted"])
+def test_a_file_that_cron_runs_by_name_is_one_alert_when_it_no_longer_loads(cli, home, receiver, how):
+    path = agent_file(home, receiver, "notes")
+    good = path.read_text()
+    cli("run", path)
+    path.write_text(good.replace("model:", "modle:")) if how == "broken" else path.unlink()
+    assert (cli("run", path, "--dry-run").code, notices(receiver)) == (2, [])
+    assert [cli("run", path).code for _ in range(2)] == [2, 2]
+    path.write_text(good)
+    assert cli("run", path).code == 0
+    alert, note = notices(receiver)
+    assert "notes.md" in alert and "loads again" in note
+
+
 def test_the_file_of_an_agent_whose_pause_is_to_end_is_missed(cli, home, receiver):
     path = agent_file(home, receiver, "notes", every="1h")
     agent_file(home, receiver, "other", every="1h")

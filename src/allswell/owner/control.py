@@ -28,6 +28,8 @@ def retire(runtime: Runtime, agent: str, by: str) -> int:
     """Pause an agent for good, so that its file may go. Returns how many items and effects it leaves unfinished."""
     set_paused(runtime, agent, True, by)
     with runtime.database.write() as tx:
+        if (state := tx.one(AgentRow, agent, lock=True)).last_good:
+            tx.change(state, last_good=state.last_good | {"retired": True})
         for row in incidents.still_open(tx, agent):
             Incidents(runtime, tx, agent).drop(row)
         items_left = sum(inbox.count(tx, agent, state) for state in (*UNSETTLED, "parked"))

@@ -114,6 +114,11 @@ def _changes(agent: AgentSpec, state: AgentRow, now: datetime, with_slots: bool)
     kept = state.last_good or {}
     home = kept.get("home") if state.revision == agent.revision else None
     wanted: Json = {"revision": agent.revision, "last_good": last_good | {"home": home or str(agent.home)}}
+    if kept.get("retired") and state.paused:
+        if state.revision == agent.revision:
+            wanted["last_good"]["retired"] = True
+        else:  # Whoever has written a new file under this name may not know that it will never run.
+            wanted["mention_pause_at"] = now
     if state.listen_at is None and any(map(listens, agent.deliver.values())):
         wanted["listen_at"] = now
     if with_slots:
