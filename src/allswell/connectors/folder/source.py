@@ -64,8 +64,9 @@ class FolderSource(Source):
         problems: list[str] = []
         links: list[str] = []
         files = await in_thread(lambda: _list(context.path(target), self.exclude, problems, links))
+        keys = {file.name: _key(file.name) for file in files}
         # An older cursor has the names themselves.
-        kept = {file.name: entry for file in files if (entry := known.get(_key(file.name)) or known.get(file.name))}
+        kept = {name: entry for name, key in keys.items() if (entry := known.get(key) or known.get(name))}
         changed = [file for file in files if file.name not in kept or kept[file.name][0] != file.stamp]
         older = _seen_before(changed, since) if cursor and "every_kind" not in cursor else {}
         foreign = {file.name: file for file in changed if size_limit(file.name) is None and file.name not in older}
@@ -79,8 +80,8 @@ class FolderSource(Source):
         due = changed + doubted
         items = await in_thread(lambda: list(_take(due, kept, problems, context))) if due else []
         incomplete = Unreadable(_some(problems)) if problems else None
-        cursor = absences.follow(cursor or {}, {_key(file.name): file.stamp for file in files})
-        cursor |= {"files": {_key(name): entry for name, entry in kept.items()}, "every_kind": True}
+        cursor = absences.follow(cursor or {}, {keys[file.name]: file.stamp for file in files})
+        cursor |= {"files": {keys[name]: entry for name, entry in kept.items()}, "every_kind": True}
         items = [absences.anew(item, cursor["returned"].get(_key(item.id))) for item in items]
         unfollowed = f"links to folders or to the outside are not read; copy or `exclude` them: {_some(sorted(links))}"
         return Reading(items, cursor, incomplete, _passed_over(unnamed, list(older)), [unfollowed] if links else [])
