@@ -9,7 +9,6 @@ import functools
 import inspect
 import logging
 import os
-import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Hashable, Iterator
@@ -19,6 +18,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from allswell.errors import NotSent
+from allswell.exits import intercepted
 from allswell.threads import failure, in_thread, started
 
 # After this many calls in a row that never returned, a function is tried ever more rarely.
@@ -76,34 +76,14 @@ _is_on = False
 def containing(*, exits: bool) -> Iterator[None]:
     """With `exits`, for a process that runs several agents, `os._exit` outside the main thread is only an error."""
     global _is_on
-    was_on, _is_on, real_exit, polite_exit, pid = _is_on, True, os._exit, sys.exit, os.getpid()
-
-    def exit_unless_at_work(status: Any = None) -> Any:
-        """The owner's validators and connector classes run on the one loop that all agents share."""
-        if os.getpid() == pid and threading.current_thread() is threading.main_thread() and _is_in_a_loop():
-            raise failure(SystemExit(status))
-        polite_exit(status)
-
-    def exit_(status: int) -> Any:
-        if os.getpid() == pid and threading.current_thread() is not threading.main_thread():
-            raise SystemExit(status)
-        real_exit(status)
-
-    sys.exit = exit_unless_at_work
-    if exits:
-        os._exit = exit_
+    was_on, _is_on = _is_on, True
     # Logging reports its own failure on standard error, and raises into the run if that has been closed.
     log_raises, logging.raiseExceptions = logging.raiseExceptions, False
     try:
-        yield
+        with intercepted(abrupt_too=exits):
+            yield
     finally:
-        _is_on, os._exit, sys.exit, logging.raiseExceptions = was_on, real_exit, polite_exit, log_raises
-
-
-def _is_in_a_loop() -> bool:
-    with contextlib.suppress(RuntimeError):
-        return bool(asyncio.get_running_loop())
-    return False
+        _is_on, logging.raiseExceptions = was_on, log_raises
 
 
 def hung_threads() -> int:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from allswell import exits
 from allswell.errors import UsageError, describe
 from allswell.redaction import redact
 from allswell.text import visible
@@ -75,7 +76,8 @@ class Problems:
 
     def validate(self, kind: type[M], written: Mapping[str, Any], where: Where) -> M | None:
         try:
-            return kind.model_validate(written)
+            with exits.as_errors():
+                return kind.model_validate(written)
         except ValidationError as failure:
             for error in failure.errors(include_url=False):
                 self._explain(kind, written, where, error)

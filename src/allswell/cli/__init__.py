@@ -65,6 +65,11 @@ def _leave_hung_threads_behind(code: int) -> None:
     def leave() -> None:
         with contextlib.suppress(OSError, ValueError):
             sys.stdout.flush()
+            print(
+                f"Exiting, although a thread of your Python has not ended in {THREADS_GET_SECONDS} seconds.",
+                file=sys.stderr,
+                flush=True,
+            )
         os._exit(code)
 
     if threading.active_count() > 1:

@@ -13,7 +13,7 @@ def object_to(text: str, shape: type[BaseModel] | None) -> str | None:
         return None if text.strip() else "Your reply was empty. Give your answer."
     try:
         shape.model_validate_json(text)
-    except Exception:  # The owner's validators may raise anything.
+    except (Exception, SystemExit):  # The owner's validators may raise anything.
         return "Give your answer by calling `final_answer`."
     return None
 

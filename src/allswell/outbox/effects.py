@@ -202,7 +202,8 @@ class _ToolCarrier:
                 # The model hears of it at once and decides what to do. The outbox does not try again.
                 raise NotSent(describe(error), permanent=True) from None
             if isinstance(error, BadResult):
-                return {"result": f"Done, but its result cannot be shown: {describe(error)}"}
+                why = describe(error)
+                return {"result": f"Done, but its result cannot be shown: {why}", "warning": why}
             raise
 
     async def find(self, context: Context, parcel: Parcel) -> Found | None:

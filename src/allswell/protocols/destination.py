@@ -10,7 +10,7 @@ from pydantic import Field
 
 from allswell.errors import Unreadable
 from allswell.protocols.context import Context, Finding
-from allswell.protocols.settings import Approval, Settings
+from allswell.protocols.settings import Approval, Extensible
 from allswell.text import Json
 
 # What settles a send with an unclear result: finding its key, sending again to a receiver that drops
@@ -87,7 +87,7 @@ class Found:
     receipt: Json
 
 
-class Destination(Settings):
+class Destination(Extensible):
     """Subclass it: the fields are the keys in the agent file."""
 
     when_unclear: ClassVar[WhenUnclear] = "ask"

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from allswell.errors import AllswellError
 from allswell.protocols.context import Context, Finding
-from allswell.protocols.settings import Duration, Secret, Settings, Url
+from allswell.protocols.settings import Duration, Extensible, Secret, Settings, Url
 from allswell.text import Json
 
 
@@ -106,7 +106,7 @@ class Price(Settings):
     output: float = Field(ge=0, description="Dollars per million output tokens.")
 
 
-class Model(Settings):
+class Model(Extensible):
     """Subclass it: the fields are the keys of the `model` mapping."""
 
     name: str = Field(description="`PROVIDER:NAME`, such as `anthropic:claude-sonnet-5-6`.")

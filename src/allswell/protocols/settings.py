@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from allswell import redaction
+from allswell import exits, redaction
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SPAN = r"(\d{1,9}(?:\.\d+)?)\s*(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)\s*"
@@ -44,6 +44,15 @@ class Settings(BaseModel):
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
     )
+
+
+class Extensible(Settings):
+    """The base of each protocol that other people's classes implement."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
+        super().__pydantic_init_subclass__(**keywords)
+        exits.guard_methods(cls, next(base for base in cls.__mro__ if Extensible in base.__bases__))
 
 
 def _duration(value: object) -> timedelta:

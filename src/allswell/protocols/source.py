@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from allswell.errors import Unreadable
 from allswell.protocols.context import Context, Finding
-from allswell.protocols.settings import Duration, Settings, as_list
+from allswell.protocols.settings import Duration, Extensible, Settings, as_list
 from allswell.text import Json
 
 
@@ -133,7 +133,7 @@ class IgnoreRule(Settings):
         return ", ".join(f"{key}: {words}" for key, words in self if words)
 
 
-class Source(Settings):
+class Source(Extensible):
     """Subclass it: the fields are the keys in the agent file, and `read` is the one method needed."""
 
     targets_at_once: ClassVar[int] = 4

@@ -71,8 +71,10 @@ class Watchdog:
                     self._unfed += _LOOK_EVERY
                     if self._unfed > STUCK_AFTER_SECONDS:
                         self._give_up(f"no tick for {STUCK_AFTER_SECONDS} seconds: it is blocked or out of memory")
-                    if containing.hung_threads() > MOST_HUNG_THREADS or threading.active_count() > MOST_THREADS:
+                    if containing.hung_threads() > MOST_HUNG_THREADS:
                         self._give_up(f"over {MOST_HUNG_THREADS} calls of your Python have never returned")
+                    if threading.active_count() > MOST_THREADS:
+                        self._give_up(f"it has over {MOST_THREADS:,} threads; your Python may be leaving some running")
                     without_files = 0 if _can_open_a_file() else without_files + _LOOK_EVERY
                     if without_files >= 3 * _LOOK_EVERY:
                         spare.close()

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from allswell import exits
 from allswell.protocols.tool import BadArguments
 from allswell.text import Json, shorten
 
@@ -59,7 +60,8 @@ def _full_schema(model: type[BaseModel]) -> Json:
 def parse(model: type[M], arguments: Json) -> M:
     """Raises `BadArguments`. Nothing is coerced or dropped, so what an approver reads is what the tool gets."""
     try:
-        return model.model_validate_json(json.dumps(arguments), strict=True, extra="forbid")
+        with exits.as_errors():
+            return model.model_validate_json(json.dumps(arguments), strict=True, extra="forbid")
     except ValidationError as error:
         names = ", ".join(field.alias or name for name, field in model.model_fields.items())
         unknown = any(problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1 for problem in error.errors())

@@ -1,0 +1,73 @@
+"""Turns an exit in the owner's Python into an error, where that code runs on the loop that all agents share."""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from allswell.errors import AllswellError, describe
+from allswell.threads import failure
+
+
+@contextlib.contextmanager
+def as_errors() -> Iterator[None]:
+    try:
+        yield
+    except SystemExit as error:
+        raise AllswellError(describe(error)) from None
+
+
+def guard_methods(kind: type[Any], protocol: type[Any]) -> None:
+    """For a class from outside, whose methods the runtime calls in too many places to guard each."""
+    for name, declared in vars(protocol).items():
+        method = inspect.getattr_static(kind, name, None)
+        if inspect.isfunction(declared) and inspect.isfunction(method) and not _is_ours(method.__module__):
+            setattr(kind, name, _guarded(method))
+
+
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] == "allswell"
+
+
+def _guarded(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    async def awaited(*arguments: Any, **keywords: Any) -> Any:
+        with as_errors():
+            return await method(*arguments, **keywords)
+
+    return awaited if inspect.iscoroutinefunction(method) else as_errors()(method)
+
+
+@contextlib.contextmanager
+def intercepted(*, abrupt_too: bool) -> Iterator[None]:
+    """`sys.exit` in a task of its own would end the loop. `abrupt_too` makes `os._exit` in a thread an error."""
+    abrupt, polite, pid = os._exit, sys.exit, os.getpid()
+
+    def exit_unless_at_work(status: Any = None) -> Any:
+        if os.getpid() == pid and threading.current_thread() is threading.main_thread() and _is_in_a_loop():
+            raise failure(SystemExit(status))
+        polite(status)
+
+    def exit_unless_in_a_thread(status: int) -> Any:
+        if os.getpid() == pid and threading.current_thread() is not threading.main_thread():
+            raise SystemExit(status)
+        abrupt(status)
+
+    sys.exit = exit_unless_at_work
+    if abrupt_too:
+        os._exit = exit_unless_in_a_thread
+    try:
+        yield
+    finally:
+        os._exit, sys.exit = abrupt, polite
+
+
+def _is_in_a_loop() -> bool:
+    with contextlib.suppress(RuntimeError):
+        return bool(asyncio.get_running_loop())
+    return False
