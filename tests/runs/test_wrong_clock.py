@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from allswell import Unreadable
+from allswell.errors import AllswellError
 from allswell.owner import control
 from allswell.testing import SlackServer
 from support.always_on import history
@@ -219,3 +220,53 @@ def test_a_pause_that_a_fast_clock_has_ended_goes_on_until_its_time(report, read
     assert len(reader.texts) == before
     live(agent, 12 * 60, days=2)
     assert len(reader.texts) > before
+
+
+def test_a_draft_can_still_be_approved_afterwards(make_desk, ahead):
+    desk = make_desk("ask")
+    desk.write(1)
+    desk.agent.tick_sync()
+    with ahead():
+        desk.agent.tick_sync()
+        desk.agent.run_sync()
+    desk.agent.tick_sync()
+    [draft] = desk.agent.approvals()
+    desk.agent.approve_sync(draft.id)
+    assert (desk.replies.texts, desk.states()) == (["Re: Item 1"], {"1": "handled"})
+
+
+def test_the_time_for_a_veto_is_not_cut_short(make_desk, ahead, live):
+    desk = make_desk({"level": "notify", "hold": "1h"})
+    desk.write(1)
+    desk.agent.tick_sync()
+    with ahead():
+        desk.agent.tick_sync()
+    live(desk.agent, minutes=50)
+    assert desk.replies.texts == []
+    live(desk.agent, minutes=20)
+    assert desk.replies.texts == ["Re: Item 1"]
+
+
+def test_a_reply_that_waits_out_an_outage_is_not_given_up(make_desk, ahead, live):
+    desk = make_desk("auto")
+    desk.write(1)
+    desk.replies.broken.add("send")
+    desk.agent.tick_sync()
+    with ahead():
+        desk.agent.tick_sync()
+    desk.replies.broken.clear()
+    live(desk.agent, minutes=10)
+    assert (desk.replies.texts, desk.states()) == (["Re: Item 1"], {"1": "handled"})
+
+
+def test_after_real_downtime_a_draft_cannot_be_approved_and_expires_a_day_later(make_desk, clock, live):
+    desk = make_desk("ask")
+    desk.write(1)
+    desk.agent.tick_sync()
+    [draft] = desk.agent.approvals()
+    clock.advance(days=60)
+    desk.agent.tick_sync()
+    with pytest.raises(AllswellError, match="expired"):
+        desk.agent.approve_sync(draft.id)
+    live(desk.agent, 6 * 60, hours=30)
+    assert (desk.replies.texts, desk.states()) == ([], {"1": "parked"})

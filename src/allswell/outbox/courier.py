@@ -21,6 +21,8 @@ from allswell.text import Json, fingerprint
 
 GIVE_UP_AFTER = timedelta(days=14)
 LOOK_UP_FOR, ASK_AGAIN_FOR = timedelta(days=1), timedelta(days=3)
+# Found this long past its end, a row may be the victim of a wrong clock, which gets time to be put right.
+LONG_OVER, SECOND_LOOK_AFTER = timedelta(days=30), timedelta(days=1)
 SEND_SECONDS, LOOK_UP_SECONDS = 660, 120
 # Waits that are this short, and this few, are sat out within the run.
 PATIENCE_SECONDS, PATIENT_TIMES = 65, 3
@@ -97,6 +99,8 @@ class Courier:
         if row.state not in OPEN:
             # A person has ended it, without the lock. What follows from that is done here.
             return self.finish(outbox.change) if row.next_at else False
+        if self._doubts_the_clock():
+            return False
         if row.state == "awaiting_approval":
             return self.finish(states.expired, error="nobody decided in time") if now >= row.expires_at else False
         if row.state == "sending":
@@ -105,6 +109,17 @@ class Courier:
         if not at_once and (row.next_at is None or row.next_at > now):
             return False
         return await (self._clear_up() if row.state == "maybe_sent" else self._attempt())
+
+    def _doubts_the_clock(self) -> bool:
+        """Time alone expires a row or ends its hold, and neither can be undone."""
+        row, now = self.row, self.scope.now()
+        waits = row.state == "awaiting_approval" or (row.state == "ready" and (row.hold is not None or row.attempts))
+        if not waits or row.kind == "notice" or row.next_at is None or now - row.expires_at <= LONG_OVER:
+            return False
+        if row.next_at - row.expires_at > LONG_OVER:
+            return now < row.next_at
+        self.move(next_at=now + SECOND_LOOK_AFTER)
+        return True
 
     async def _attempt(self) -> bool:
         row, carrier, now = self.row, self._carrier, self.scope.now()
