@@ -63,6 +63,14 @@ def test_a_ping_that_the_service_dropped_is_not_counted_as_delivered(digest, own
     assert [body.strip() in text for text in owner.texts] == [True] * told
 
 
+def test_a_ping_that_fails_for_another_cause_is_news(digest, owner, receiver, live):
+    agent = digest(every="1h", ping=f"{receiver.url}/check-17ab")
+    receiver.fail(HttpReply("OK (rate limited)"), times=4)
+    receiver.fail("404", times=None)
+    live(agent, 60, hours=5)
+    assert ["HTTP 404" in text for text in owner.texts] == [False, True]
+
+
 def test_sources_that_are_down_for_one_cause_share_a_line_and_hide_no_other(digest, board, owner, live):
     feeds = {f"feed{number}": type(board)() for number in range(40)}
     for feed in feeds.values():

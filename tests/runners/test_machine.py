@@ -21,7 +21,8 @@ from allswell.runtime.scope import Runtime, agent_lock
 from allswell.store.database import Database
 from allswell.store.processes import proof
 from allswell.store.rows import AgentRow, FactRow
-from support.always_on import agent_file, finished, outage, received
+from allswell.testing import Call
+from support.always_on import SIGNING_SECRET, agent_file, finished, outage, received
 
 
 def notices(receiver, name="notes"):
@@ -77,18 +78,49 @@ def test_a_new_file_under_a_retired_name_is_mentioned_at_once(cli, home, receive
     assert ["allswell resume notes" in text for text in notices(receiver)] == [True]
 
 
-@pytest.mark.parametrize("how", ["broken", "deleted"])
-def test_a_file_that_cron_runs_by_name_is_one_alert_when_it_no_longer_loads(cli, home, receiver, how):
-    path = agent_file(home, receiver, "notes")
+@pytest.mark.parametrize("written", ["notes", "notes.md", "./notes.md", "{home}/notes.md"])
+@pytest.mark.parametrize(("how", "told"), [("broken", "modle"), ("deleted", "the last was notes.md")])
+def test_a_file_that_cron_runs_is_one_alert_when_it_no_longer_loads(cli, home, receiver, written, how, told):
+    path, written = agent_file(home, receiver, "notes"), written.format(home=home)
     good = path.read_text()
-    cli("run", path)
+    cli("run", written)
     path.write_text(good.replace("model:", "modle:")) if how == "broken" else path.unlink()
-    assert (cli("run", path, "--dry-run").code, notices(receiver)) == (2, [])
-    assert [cli("run", path).code for _ in range(2)] == [2, 2]
+    assert (cli("run", written, "--dry-run").code, notices(receiver)) == (2, [])
+    assert [cli("run", written).code for _ in range(2)] == [2, 2]
     path.write_text(good)
-    assert cli("run", path).code == 0
+    assert cli("run", written).code == 0
     alert, note = notices(receiver)
-    assert "notes.md" in alert and "loads again" in note
+    assert told in alert and "loads again" in note
+
+
+@pytest.mark.parametrize("command", [["tick"], ["serve", "--port", "0"], ["run", "notes"]])
+@pytest.mark.parametrize("line", ["NEW_KEY", "OTHER='unclosed"])
+def test_a_bad_line_in_the_env_file_is_one_alert(cli, home, receiver, monkeypatch, command, line):
+    monkeypatch.delenv("ALLSWELL_DB")  # The bad line might be the one that sets it.
+    agent_file(home, receiver, "notes", every="1h")
+    cli("tick")
+    good = (home / ".env").read_text()
+    (home / ".env").write_text(f"{good}{line}\n")
+    assert [cli(*command).code for _ in range(2)] == [2, 2]
+    (home / ".env").write_text(good)
+    assert cli("tick").code == 0
+    alert, note = notices(receiver)
+    assert ".env:2: is not NAME=value" in alert and "loads again" in note and SIGNING_SECRET not in alert
+
+
+def test_a_state_that_is_gone_is_told_and_its_task_does_not_act_again(cli, home, receiver, clock, model, monkeypatch):
+    monkeypatch.setenv("ALLSWELL_DB", f"sqlite:///{home}/state.db")
+    (home / "tools.py").write_text("def pay() -> str:\n    'Pay.'\n    return 'paid'\n")
+    keys = {"instructions": "Pay.", "schedule": "0 7 * * *", "tools": [{"python": "tools.py:pay", "approval": "auto"}]}
+    agent_file(home, receiver, "rent", model=model.settings(), sources={}, timezone="UTC", **keys)
+    model.default = lambda seen: "Paid." if seen.results else Call("pay")
+    assert (first := cli("tick")).code == 0, first.err
+    (home / "state.db").unlink()
+    for minutes, payments in ((10, 1), (10, 1), (24 * 60, 2)):
+        clock.advance(minutes=minutes)
+        cli("tick")
+        assert len(received(receiver, "rent", "answer")) == payments
+    assert [f"allswell restore {home}/backups/state-" in text for text in notices(receiver, "rent")] == [True]
 
 
 def test_the_file_of_an_agent_whose_pause_is_to_end_is_missed(cli, home, receiver):

@@ -23,6 +23,8 @@ _NOT_THE_OWNERS = (".", "~", "#")
 class Home:
     """Nothing is read once and for all: every call sees the files as they are now."""
 
+    DEFAULT_DATABASE = f"sqlite:///{STATE_FOLDER}/state.db"
+
     def __init__(self, path: Path | str, environ: Mapping[str, str] | None = None) -> None:
         self.path = Path(path).expanduser().resolve()
         self.environ = environ
@@ -87,7 +89,7 @@ class Home:
         return Variables(self.path, self.environ).get(name)
 
     def database_url(self) -> str:
-        url = self.variable("ALLSWELL_DB") or f"sqlite:///{STATE_FOLDER}/state.db"
+        url = self.variable("ALLSWELL_DB") or self.DEFAULT_DATABASE
         for password in re.finditer(r"://[^:/@]*:(.+)@|[?&]password=([^&]+)", url):
             redaction.add_credential(password[1] or password[2])
             redaction.add_credential(unquote(password[1] or password[2]))

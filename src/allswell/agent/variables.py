@@ -1,5 +1,6 @@
 """`$NAME`: from the environment, then from the home's `.env`. The environment itself is never changed."""
 
+import contextlib
 import functools
 import io
 import os
@@ -81,8 +82,16 @@ class Variables:
         return "$"
 
 
+def despite_mistakes(home: Path) -> dict[str, str]:
+    """What the sound lines of `.env` set. It is only for telling the owner of the others."""
+    with contextlib.suppress(AgentFileError):
+        found = _parse(home / ".env", read_optional(home / ".env"), strict=False)
+        return {name: value for name, (value, slip) in found.items() if value and not slip}
+    return {}
+
+
 @functools.lru_cache(maxsize=8)
-def _parse(path: Path, content: bytes) -> dict[str, tuple[str, str]]:
+def _parse(path: Path, content: bytes, *, strict: bool = True) -> dict[str, tuple[str, str]]:
     """Each variable's value, and the error to give if that is not what was typed."""
     if not content:
         return {}
@@ -97,7 +106,7 @@ def _parse(path: Path, content: bytes) -> dict[str, tuple[str, str]]:
             # An editor may hide a character before the name, which would leave the variable unset.
             name = binding.key.strip(slips.INVISIBLE)
             values[name] = binding.value.strip(), slip and f"{path}:{line}: {name} {slip}"
-        elif binding.key or binding.error:
+        elif strict and (binding.key or binding.error):
             # Passing over it could drop ALLSWELL_DB, and start from an empty state.
             raise AgentFileError(f"{path}:{line}: is not NAME=value; write it so, and close any quote")
     return values

@@ -43,13 +43,13 @@ class FileGone(AgentFileError):
 def gone(runtime: Runtime, home: Path, present: Container[str]) -> dict[str, AgentFileError]:
     """Agents that a runner of this home has had, and that nobody has retired. Another runner may still have one."""
     with runtime.database.read() as tx:
-        missing = [state for state in runs.all_agents(tx) if state.name not in present and _was_served(state, home)]
+        missing = [state for state in runs.all_agents(tx) if state.name not in present and was_served(state, home)]
         others = [row for row, life in runtime.process.all(tx) if life == "alive"] if missing else []
     elsewhere = {name for row in others if row.host != socket.gethostname() for name in row.revisions}
     return {state.name: FileGone(home, state) for state in missing if state.name not in elsewhere}
 
 
-def _was_served(state: AgentRow, home: Path) -> bool:
+def was_served(state: AgentRow, home: Path) -> bool:
     kept = state.last_good or {}
     # Several homes may share a database. One that is no longer there has been moved, and may be this one.
     last_home = Path(kept.get("home", home))

@@ -9,7 +9,7 @@ from allswell.alerts.ping import ping
 from allswell.clock import Clock
 from allswell.errors import StoreError, UsageError
 from allswell.outcomes import is_trouble
-from allswell.runtime.incidents import Incidents
+from allswell.runtime.incidents import Fault, Incidents
 from allswell.runtime.scope import Runtime
 from allswell.store import incidents
 from allswell.store.processes.locks import LockLost
@@ -36,7 +36,8 @@ async def report(runtime: Runtime, agent: AgentSpec, done: Sequence[RunRow], at_
     body = done[-1].outcome + ("; a notice could not be sent" if unheard else "")
     error = await ping(agent, "fail" if failed else "success", body)
     if error or "ping" in standing:
-        warning = {"": Words(agent.language, agent.zone)("ping_failed", error=error)} if error else {}
+        words = Words(agent.language, agent.zone)
+        warning = {"": Fault(words("ping_failed", error=error), causes=[error])} if error else {}
         with runtime.database.write() as tx:
             Incidents(runtime, tx, agent.name).match("ping", warning, "warning")
         await notices.announce(runtime, agent)

@@ -37,13 +37,16 @@ def worker(
     import asyncio
 
     from allswell.agent.home import Home
+    from allswell.cli.unheard import telling_of_the_home
     from allswell.runners.logs import json_logs
     from allswell.runners.resident import Resident
     from allswell.runners.roster import Roster
     from allswell.store import engines
 
     place = Home.find(home)
-    if engines.parse(place.database_url()).drivername == "sqlite":
+    with telling_of_the_home(place):
+        url = place.database_url()
+    if engines.parse(url).drivername == "sqlite":
         raise UsageError(
             f"workers share a PostgreSQL database; {_NEEDS_POSTGRES}, or use `allswell serve` on one machine"
         )

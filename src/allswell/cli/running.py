@@ -13,10 +13,9 @@ import typer
 from allswell.cli import display, naming
 from allswell.cli.base import HomeOption, JsonOption, app, own_clock, runtime_for
 from allswell.cli.showing import progress
-from allswell.errors import AllswellError, StoreError
+from allswell.errors import StoreError
 
 if TYPE_CHECKING:
-    from allswell.agent.load import AgentFileError
     from allswell.agent.spec import AgentSpec
     from allswell.runtime.record import Run
     from allswell.runtime.scope import Event, Runtime
@@ -49,25 +48,23 @@ def run(
     import asyncio
 
     from allswell.agent.home import Home
-    from allswell.agent.load import AgentFileError, load_file
+    from allswell.agent.load import load_file
     from allswell.alerts import notices, outage, reporting
+    from allswell.cli import unheard
     from allswell.runs import triggers
 
     attended = sys.stdin is not None and sys.stdin.isatty() and (sys.stdout.isatty() or sys.stderr.isatty())
     has_a_caller = prompt is not None or dry_run
     with display.clean_stdout(as_json), contextlib.ExitStack() as stack:
-        try:
+        is_watched = attended or has_a_caller or model is not None
+        with contextlib.nullcontext() if is_watched else unheard.telling_of_one(file, home):
             agent = load_file(naming.agent_file(file, home), model=model)
-        except AgentFileError as error:
-            if not (attended or has_a_caller or model):
-                _report_broken(error)
-            raise
-        triggers.check_request(agent, prompt, run_id, conversation)
-        try:
-            runtime = stack.enter_context(runtime_for(Home(agent.home)))
-        except StoreError as error:
-            asyncio.run(outage.report([] if has_a_caller else [agent], error, own_clock()))
-            raise
+            triggers.check_request(agent, prompt, run_id, conversation)
+            try:
+                runtime = stack.enter_context(runtime_for(Home(agent.home)))
+            except StoreError as error:
+                asyncio.run(outage.report([] if has_a_caller else [agent], error, own_clock()))
+                raise
         printed = _printed_by_destination(runtime, agent)
         start = functools.partial(
             triggers.start,
@@ -93,23 +90,6 @@ def run(
         raise typer.Exit(INTERRUPTED)
     problem = f"A notice could not be sent: {unsent[-1].error or 'see `allswell status`'}" if unsent else ""
     display.finish_with(done, as_json, with_text=not printed, problem=problem)
-
-
-def _report_broken(error: AgentFileError) -> None:
-    """Under cron, nobody reads the error. Only an agent that has run before is known to have alerts."""
-    import asyncio
-
-    from allswell.agent.home import Home
-    from allswell.alerts import broken
-    from allswell.store.rows import AgentRow
-
-    assert error.path
-    with contextlib.suppress(AllswellError), runtime_for(Home(error.path.parent), create=False) as runtime:
-        [name] = broken.names(runtime, [error])
-        with runtime.database.read() as tx:
-            state = tx.get(AgentRow, name)
-        if state and not state.paused:
-            asyncio.run(broken.report(runtime, name, error))
 
 
 async def _until_interrupted(runtime: Runtime, work: Awaitable[Run]) -> Run | None:

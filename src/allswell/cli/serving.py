@@ -57,13 +57,14 @@ def serve(
     import asyncio
 
     from allswell.agent.home import Home
+    from allswell.cli.unheard import telling_of_the_home
     from allswell.runners.embedded import Embedded
     from allswell.runners.logs import json_logs
     from allswell.runners.resident import Resident
     from allswell.runners.roster import Roster
 
     place = Home.find(home)
-    with runtime_for(place, "serve") as runtime, json_logs():
+    with telling_of_the_home(place), runtime_for(place, "serve") as runtime, json_logs():
         roster = Roster(runtime, place)
         asyncio.run(stay(Resident(roster, Embedded(roster)), host, port))
 
@@ -93,6 +94,7 @@ def _tick(option: Path | None, require_state: bool) -> Tick:
     from allswell.agent.home import Home
     from allswell.agent.spec import AgentSpec
     from allswell.alerts import outage
+    from allswell.cli.unheard import telling_of_the_home
     from allswell.runners import tick
     from allswell.runners.roster import Roster
     from allswell.runners.stopping import allow_many_connections
@@ -105,7 +107,7 @@ def _tick(option: Path | None, require_state: bool) -> Tick:
     empty = None if home.files() else UsageError(f"{home.path} has no agent files; pass --home, or run `allswell init`")
     stamp, began = lull.home_stamp(home.path), own_clock().now()
     try:
-        with runtime_for(home, "tick", create=not (require_state or empty)) as runtime:
+        with telling_of_the_home(home), runtime_for(home, "tick", create=not (require_state or empty)) as runtime:
             roster = Roster(runtime, home)
             result = asyncio.run(Watchdog(roster).over(tick.tick(roster)))
     except StoreError as error:

@@ -48,7 +48,8 @@ def _back_up(database: Database, folder: Path, today: date) -> None:
     with contextlib.suppress(UsageError):  # Another runner got there first.
         moving.back_up(database, _file(folder, today))
     # One that a wrong clock has dated in the future takes no other's place.
-    earlier = sorted(path for path in folder.glob("state-????-??-??.db") if path <= _file(folder, today))
+    assert database.path
+    earlier = [path for path in moving.daily_backups(database.path) if path <= _file(folder, today)]
     for path in earlier[:-KEPT]:
         path.unlink(missing_ok=True)
 

@@ -8,6 +8,7 @@ from allswell.agent.load import AgentFileError
 from allswell.agent.spec import AgentSpec
 from allswell.alerts import broken
 from allswell.errors import AllswellError, StoreError, describe
+from allswell.runners import lost_state
 from allswell.runners.files import Files
 from allswell.runs import slots, triggers
 from allswell.runtime import incidents
@@ -42,6 +43,7 @@ class Roster:
         self.broken |= broken.gone(self.runtime, self.files.path, {*self.agents, *self.broken})
         self._alike = broken.alike(self.runtime, self.broken)
         self._last_good = {name: agent for name, agent in self._last_good.items() if name in self.broken} | self.agents
+        lost_state.notice(self.runtime, self.agents.values())
         self.enrol()
         incidents.close_unless(self.runtime, "file", lasts_for=self.broken, can_tell=self.agents)
 

@@ -48,6 +48,11 @@ def enrol_all(runtime: Runtime, agents: Sequence[AgentSpec]) -> None:
                 _enrol(tx, agent, runtime.clock.now(), with_slots=True)
 
 
+def begin_with_the_next(tx: Transaction, agent: AgentSpec, now: datetime) -> None:
+    """Enrol an agent whose last slot may have run already."""
+    tx.change(_enrol(tx, agent, now, with_slots=True), next_slot=agent.slots and agent.slots.after(now))
+
+
 def take_due(scope: Scope, tx: Transaction, state: AgentRow, instead: str | None) -> RunRow | None:
     """A run for the latest slot that is due, into which missed ones merge. With `instead`, that is why none runs."""
     agent, now = scope.agent, scope.now()

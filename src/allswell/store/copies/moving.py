@@ -43,6 +43,11 @@ def backups_beside(state: Path) -> Path:
     return state.with_name("backups" if state.name == "state.db" else f"{state.name}-backups")
 
 
+def daily_backups(state: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(backups_beside(state).glob("state-????-??-??.db"))
+
+
 def move(source: Database, target: Database) -> dict[str, int]:
     """All or nothing. Returns the rows copied, by table."""
     copied = {}
