@@ -1,7 +1,8 @@
 import pytest
+from pydantic import TypeAdapter
 
 from allswell import redaction
-from allswell.protocols.settings import check_url
+from allswell.protocols.settings import Headers, check_url
 from allswell.redaction import in_strings, mask, redact, redact_credentials, unmask
 from allswell.text import cut, head, shorten
 
@@ -115,3 +116,20 @@ def test_a_key_in_the_path_of_a_url_is_no_part_of_an_error(key):
     words = ("release-notes-2026-12", "QuarterlyReport2026", "internationalization", "20261231120000123")
     redaction.add_variable("HOOK", f"https://hooks.example.test/{'/'.join(words)}/{key}?page=1")
     assert redact(f"Cannot GET /{'/'.join(words)}/{key}") == f"Cannot GET /{'/'.join(words)}/[secret]"
+
+
+@pytest.mark.parametrize(
+    ("name", "is_variable", "is_secret"),
+    [
+        ("X-Tenant", False, False),
+        ("Notion-Version", False, False),
+        ("X-Tenant", True, True),
+        ("X-Tenant-Key", False, True),
+        ("X-Anything", False, True),
+    ],
+)
+def test_a_header_that_is_a_plain_setting_rewrites_no_address(name, is_variable, is_secret):
+    if is_variable:
+        redaction.add_variable("VALUE", "acmecorp")
+    TypeAdapter(Headers).validate_python({name: "acmecorp"})
+    assert ("acmecorp" not in redact_credentials("bob@acmecorp.example")) == is_secret

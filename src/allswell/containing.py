@@ -17,7 +17,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from allswell.errors import NotSent
+from allswell.errors import NotSent, describe
 from allswell.exits import intercepted
 from allswell.threads import failure, in_thread, started
 
@@ -79,11 +79,17 @@ def containing(*, exits: bool) -> Iterator[None]:
     was_on, _is_on = _is_on, True
     # Logging reports its own failure on standard error, and raises into the run if that has been closed.
     log_raises, logging.raiseExceptions = logging.raiseExceptions, False
+    hook, threading.excepthook = threading.excepthook, _log_without_secrets
     try:
         with intercepted(abrupt_too=exits):
             yield
     finally:
-        _is_on, logging.raiseExceptions = was_on, log_raises
+        _is_on, logging.raiseExceptions, threading.excepthook = was_on, log_raises, hook
+
+
+def _log_without_secrets(ended: threading.ExceptHookArgs) -> None:
+    if isinstance(ended.exc_value, Exception):
+        logging.getLogger("allswell").error("a thread of your Python ended with %s", describe(ended.exc_value))
 
 
 def hung_threads() -> int:

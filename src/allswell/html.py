@@ -54,7 +54,7 @@ def html_to_text(markup: str) -> str:
     builder = HTMLParserTreeBuilder(multi_valued_attributes=None, on_duplicate_attribute="ignore")
     # Otherwise a stray `&#` turns the rest of the markup into text, with all that it hides.
     builder.parser_args[1]["convert_charrefs"] = True
-    page = _Page(_defused(start), builder=builder)
+    page = _AsInABrowser(_defused(start), builder=builder)
     _drop_unseen(page)
     mark = "\n[… cut: the rest of a very long page]" if len(start) < len(markup) else ""
     return _tidy(_Plain().convert_soup(page)) + mark
@@ -70,16 +70,30 @@ def _defused(markup: str) -> str:
     return f"""<body>{markup[:closed]}{markup[closed:].replace("<", "&lt;")}<wbr a="'">"""
 
 
-class _Page(BeautifulSoup):
+class Page(BeautifulSoup):
+    """The library's tree, in time that follows the size of the markup."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._void: list[Tag] = []
+        super().__init__(*arguments, **options)
+        for tag in self._void:
+            tag.can_be_empty_element = True
+
     def handle_starttag(self, name: str, *arguments: Any, **options: Any) -> Tag | None:
-        while self.currentTag is not None and self.currentTag.name in _ENDS.get(name, ()):
-            self.handle_endtag(self.currentTag.name)
         tag = super().handle_starttag(name, *arguments, **options)
         if tag and tag.can_be_empty_element:
             # Left to the library, each is put on a list that every later end tag searches.
             tag.can_be_empty_element = False
+            self._void.append(tag)
             self.handle_endtag(name)
         return tag
+
+
+class _AsInABrowser(Page):
+    def handle_starttag(self, name: str, *arguments: Any, **options: Any) -> Tag | None:
+        while self.currentTag is not None and self.currentTag.name in _ENDS.get(name, ()):
+            self.handle_endtag(self.currentTag.name)
+        return super().handle_starttag(name, *arguments, **options)
 
 
 def _drop_unseen(page: Tag) -> None:

@@ -1,10 +1,12 @@
 import html
 
 import pytest
+from bs4 import BeautifulSoup
 from pydantic import ValidationError
 
 from allswell import redaction
 from allswell.errors import Unreadable
+from allswell.html import Page
 from allswell.testing.contract import check_source
 from allswell.testing.server import HttpReply, HttpServer
 
@@ -109,3 +111,18 @@ async def test_one_secret_in_place_of_another_is_still_a_change(changes):
     for secret in secrets:
         redaction.add_credential(secret)
     assert [item.title for item in await changes(*secrets)] == ["A secret on the page has changed"]
+
+
+async def test_a_word_that_is_no_longer_a_secret_is_no_change(watch, server, monkeypatch):
+    server.fail(page("formertenant status: all good"), times=None)
+    watched = watch("page", url=server.url)
+    with monkeypatch.context() as before:
+        before.setattr(redaction, "_credentials", {})
+        redaction.add_credential("formertenant")
+        await watched.read()
+    assert "formertenant" not in str(watched.cursor) and await watched.read() == []
+
+
+def test_elements_without_an_end_keep_their_form():
+    markup = "<p>a<br>b<img src=x></p><br/><hr>"
+    assert str(Page(markup, "html.parser")) == str(BeautifulSoup(markup, "html.parser"))

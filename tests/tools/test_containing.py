@@ -9,7 +9,7 @@ import weakref
 
 import pytest
 
-from allswell import containing
+from allswell import containing, redaction
 from allswell.errors import NotSent, UsageError
 from allswell.loop.results import result_of
 from allswell.protocols.tool import ToolContext
@@ -293,3 +293,25 @@ def test_a_log_whose_stream_has_been_closed_fails_no_run(monkeypatch):
         assert "heard" in stream.getvalue()
         stream.close()
         logging.getLogger("allswell").info("lost")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "code",
+    [
+        "with mp.Pool(2) as pool: pool.apply_async(signal.pause); pool.apply(abs, [1])",
+        "child = mp.Process(target=signal.pause); child.start(); child.terminate(); child.join()",
+    ],
+)
+def test_ending_a_forked_child_does_not_stop_the_runner(home, code):
+    imports = "import multiprocessing, signal; mp = multiprocessing.get_context('fork')"
+    done = beside_a_sound_agent(home, f"{imports}\n    {code}\n    return [{{'id': 1, 'title': 'Forked news'}}]")()
+    assert (done.returncode, done.stderr) == (0, "") and "Forked news" in done.stdout
+
+
+def test_the_error_that_ends_a_thread_is_logged_without_its_secret(caplog):
+    redaction.add_credential("sk-thread-7Hq2Lm9Xw4")
+    thread = threading.Thread(target=throw, args=[ValueError("bad key sk-thread-7Hq2Lm9Xw4")])
+    thread.start()
+    thread.join()
+    assert caplog.messages == ["a thread of your Python ended with ValueError: bad key [secret]"]

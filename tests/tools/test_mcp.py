@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 
 import pytest
 from pydantic import ValidationError
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 from allswell.errors import NotSent, Unreadable
 from allswell.protocols.tool import BadArguments, ToolContext
 from allswell.testing.server import HttpReply, HttpServer
+from allswell.tools import mcp_client
 from allswell.tools.function import NAME_PATTERN
 from allswell.tools.mcp import McpEntry
 from allswell.tools.results import serialize
@@ -249,3 +251,10 @@ async def test_a_redirect_does_not_take_the_headers_elsewhere(opened, old_http):
 def test_a_mistake_in_the_entry_is_named(keys, said):
     with pytest.raises(ValidationError, match=said):
         McpEntry(**keys)
+
+
+async def test_what_a_server_logs_cannot_fill_the_disk(opened, monkeypatch):
+    monkeypatch.setattr(mcp_client, "MAX_STDERR_BYTES", 1000)
+    floods = "import os, time\nos.write(2, bytes(5000))\nwhile os.fstat(2).st_size: time.sleep(0.01)\nexit('emptied')"
+    with pytest.raises(Unreadable, match="its stderr ends: emptied"):
+        await opened([sys.executable, "-c", floods], "pay", timeout="30s")

@@ -22,6 +22,11 @@ _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SPAN = r"(\d{1,9}(?:\.\d+)?)\s*(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)\s*"
 # Taken for secrets, their values would be struck out of every item that mentions `application/json`.
 _PUBLIC_HEADERS = {"user-agent", "accept", "accept-language", "content-type"}
+_SETTING_HEADER = re.compile(
+    r"(?:.*-)?(?:version|tenant|org|organization|project|workspace|team|region|env|environment|title|referer|origin)"
+    r"(?:-?(?:id|name))?",
+    re.IGNORECASE,
+)
 # By its ending, so `keyword` and `author` are none. Some keys and tokens only say what to read, as `projectKey` does.
 _SECRET_PARAMETER = re.compile(
     r"""(?!.*(?:project|space|issue|repo|component|sort|order|group|partition|row|page|next|continuation|sync|skip)
@@ -84,11 +89,16 @@ def _headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
     for name, value in reveal(headers).items():
         if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]+", value):
             raise ValueError(f"{name!r}: a header is a name without spaces and a value of one line, both in ASCII")
-        if name.lower() not in _PUBLIC_HEADERS:
+        if name.lower() not in _PUBLIC_HEADERS and not _is_a_plain_setting(name, value):
             redaction.add_credential(value)
         if name.lower().endswith("authorization"):  # A server may quote the token without its `Bearer`.
             redaction.add_credential(value.split()[-1])
     return headers
+
+
+def _is_a_plain_setting(name: str, value: str) -> bool:
+    """Such as a tenant's name or an API's version, written out in the file. Addresses and items have those too."""
+    return bool(_SETTING_HEADER.fullmatch(name)) and redaction.redact(value) == value
 
 
 def keep_if_secret(name: str, value: str) -> None:

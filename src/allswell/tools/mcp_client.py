@@ -33,6 +33,7 @@ MAX_PAGES = 1000
 # These say nothing of the protocol revision, unlike a 400 or a 404, which the SDK must see.
 _TURNED_AWAY = (401, 403, 429, 502, 503, 504)
 _LAUNCHER = re.compile(r"npx|uvx|pipx|bunx|node|python[\d.]*")
+MAX_STDERR_BYTES = 10_000_000
 _QUIET = logging.NullHandler()
 
 
@@ -153,6 +154,7 @@ class Connection:
                 # Unlike `Task.cancel`, a scope lets the SDK finish stopping the child process.
                 scope, ready = anyio.CancelScope(), asyncio.get_running_loop().create_future()
                 self._stderr = self._held.enter_context(tempfile.TemporaryFile("a"))  # noqa: SIM115
+                self._held.callback(asyncio.create_task(_keep_short(self._stderr.fileno())).cancel)
                 self._held.push_async_callback(asyncio.wait, [asyncio.create_task(hold(scope, ready))])
                 self._held.callback(scope.cancel)
                 self._client = await ready
@@ -224,6 +226,15 @@ class Connection:
         tail = os.pread(file, 16384, max(0, os.fstat(file).st_size - 16384)).decode(errors="replace")
         said = one_line(redact(tail))[-300:]
         return f"; its stderr ends: {said}" if said else ""
+
+
+async def _keep_short(log: int) -> None:
+    """Only its end is ever read, and a server that logs in a loop would fill the disk."""
+    while True:
+        await asyncio.sleep(0.2)
+        if os.fstat(log).st_size > MAX_STDERR_BYTES:
+            os.ftruncate(log, 0)
+            os.lseek(log, 0, os.SEEK_SET)  # The server writes at this place too.
 
 
 def texts_of(result: types.CallToolResult) -> list[str]:

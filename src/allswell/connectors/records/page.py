@@ -64,11 +64,12 @@ class PageSource(Address, Source):
 
     async def read(self, context: Context, target: str, cursor: Json | None, since: datetime) -> Reading:
         lines = await self._lines(context)
-        kept = mask("\n".join(lines))
+        kept: Json = {"text": mask("\n".join(lines)), "hash": fingerprint(lines)}
         before = unmask(cursor["text"]).split("\n") if cursor else lines
         number = cursor["changes"] if cursor else 0
-        if before == lines:
-            return Reading([], {"text": kept, "changes": number})
+        # What was masked cannot be had back once it is no longer a secret, so the hash decides.
+        if before == lines or (cursor and cursor.get("hash") == kept["hash"]):
+            return Reading([], kept | {"changes": number})
         summary, difference = await in_thread(lambda: _difference(before, lines))
         # An id for each change, or a second one would replace a first that the reader has not yet seen.
         item = Item(
@@ -80,7 +81,7 @@ class PageSource(Address, Source):
             tags=("changed",),
             conversation="page",
         )
-        return Reading([item], {"text": kept, "changes": number + 1})
+        return Reading([item], kept | {"changes": number + 1})
 
     async def diagnose(self, context: Context) -> Sequence[Finding]:
         text = " ".join(await self._lines(context))
@@ -100,9 +101,7 @@ class PageSource(Address, Source):
         return lines
 
     def _text(self, response: httpx2.Response) -> str:
-        from bs4 import BeautifulSoup
-
-        from allswell.html import MAX_CHARACTERS, MAX_TAGS, html_to_text
+        from allswell.html import MAX_CHARACTERS, MAX_TAGS, Page, html_to_text
 
         kind = response.headers.get("content-type", "text/html").partition(";")[0].strip().lower()
         if "html" not in kind:
@@ -110,7 +109,7 @@ class PageSource(Address, Source):
                 raise Unreadable(f"it is {kind}, and not a web page", "bad_reply")
             if not self.select:
                 return response.text
-        page = BeautifulSoup(decode(response.content, response.charset_encoding), "html.parser")
+        page = Page(decode(response.content, response.charset_encoding), "html.parser")
         for unseen in page(["script", "style", "svg"]):
             unseen.extract()
         parts = page.select(self.select) if self.select else [page]
