@@ -110,7 +110,8 @@ def test_the_rest_of_a_query_stays_in_what_is_read(pair):
 
 
 @pytest.mark.parametrize(
-    "key", ["8fK2mQzLp0XvR7nB4tYwCd3E", "0b9f6c1e-7d42-4a55-9c03-5e8a1f27d6b4", "private-9c1f0e7ab35d48e2b6a07c59d13f8e42"]
+    "key",
+    ["8fK2mQzLp0XvR7nB4tYwCd3E", "0b9f6c1e-7d42-4a55-9c03-5e8a1f27d6b4", "private-9c1f0e7ab35d48e2b6a07c59d13f8e42"],
 )
 def test_a_key_in_the_path_of_a_url_is_no_part_of_an_error(key):
     words = ("release-notes-2026-12", "QuarterlyReport2026", "internationalization", "20261231120000123")
