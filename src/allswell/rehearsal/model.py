@@ -112,6 +112,8 @@ class _Task:
         if mood == "garbled":
             return [(next(iter(self.tools), "report"), '{"lines": [{"ids": ["i1"], "te')]
         if mood == "silent":
+            if "nothing_to_do" in self.tools and "set_budget" in dict(self.made) and self._offered("write"):
+                self.world.left_out.update(self.marks)  # Its one call was the planted one, which names no item.
             return "NO_REPLY" if self.items and not self.made else " "
         if mood == "circling":
             reads = self._offered("read")
