@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 from allswell.errors import AllswellError, describe
@@ -27,24 +27,29 @@ def as_errors() -> Iterator[None]:
 
 
 def guard_methods(kind: type[Any], protocol: type[Any]) -> None:
-    """For a class from outside, whose methods the runtime calls in too many places to guard each."""
-    for name, declared in vars(protocol).items():
-        method = inspect.getattr_static(kind, name, None)
-        if inspect.isfunction(declared) and inspect.isfunction(method) and not _is_ours(method.__module__):
+    """For a class from outside, whose methods the runtime calls in too many places to guard each.
+
+    Only those that it defines itself: a copy of an inherited one would change the order in which bases are asked.
+    """
+    for name, method in tuple(vars(kind).items()) if kind.__module__.partition(".")[0] != "allswell" else ():
+        if inspect.isfunction(method) and inspect.isfunction(vars(protocol).get(name)):
             setattr(kind, name, _guarded(method))
 
 
-def _is_ours(module: str) -> bool:
-    return module.partition(".")[0] == "allswell"
-
-
 def _guarded(method: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(method)
-    async def awaited(*arguments: Any, **keywords: Any) -> Any:
+    async def finish(work: Awaitable[Any]) -> Any:
         with as_errors():
-            return await method(*arguments, **keywords)
+            return await work
 
-    return awaited if inspect.iscoroutinefunction(method) else as_errors()(method)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        with as_errors():
+            result = method(*arguments, **keywords)
+        return finish(result) if inspect.iscoroutine(result) else result
+
+    async def call_and_wait(*arguments: Any, **keywords: Any) -> Any:
+        return await call(*arguments, **keywords)
+
+    return functools.wraps(method)(call_and_wait if inspect.iscoroutinefunction(method) else call)
 
 
 @contextlib.contextmanager

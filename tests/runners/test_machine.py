@@ -108,14 +108,25 @@ def test_a_bad_line_in_the_env_file_is_one_alert(cli, home, receiver, monkeypatc
     assert ".env:2: is not NAME=value" in alert and "loads again" in note and SIGNING_SECRET not in alert
 
 
-def test_a_state_that_is_gone_is_told_and_its_task_does_not_act_again(cli, home, receiver, clock, model, monkeypatch):
+def test_a_run_from_another_folder_does_not_miss_the_file_of_a_sound_agent(cli, home, receiver, tmp_path_factory):
+    agent_file(home, receiver, "notes")
+    cli("run", "notes")
+    shutil.copy(home / ".env", elsewhere := tmp_path_factory.mktemp("elsewhere"))
+    assert (cli("run", "notes", "--home", elsewhere).code, notices(receiver)) == (2, [])
+
+
+@pytest.mark.parametrize("first", [[], ["pause", "resume"]])
+def test_a_state_that_is_gone_is_told_and_its_task_does_not_act_again(
+    cli, home, receiver, clock, model, monkeypatch, first
+):
     monkeypatch.setenv("ALLSWELL_DB", f"sqlite:///{home}/state.db")
     (home / "tools.py").write_text("def pay() -> str:\n    'Pay.'\n    return 'paid'\n")
     keys = {"instructions": "Pay.", "schedule": "0 7 * * *", "tools": [{"python": "tools.py:pay", "approval": "auto"}]}
     agent_file(home, receiver, "rent", model=model.settings(), sources={}, timezone="UTC", **keys)
     model.default = lambda seen: "Paid." if seen.results else Call("pay")
-    assert (first := cli("tick")).code == 0, first.err
+    cli("tick")
     (home / "state.db").unlink()
+    assert [cli(command, "rent").code for command in first] == [0] * len(first)
     for minutes, payments in ((10, 1), (10, 1), (24 * 60, 2)):
         clock.advance(minutes=minutes)
         cli("tick")

@@ -28,16 +28,30 @@ async def leave_later(*arguments):
         (Letterbox, "render", leave),
         (Letterbox, "recipient", leave),
         (Letterbox, "send", leave_later),
+        (Letterbox, "send", lambda *arguments: leave_later()),
     ],
 )
 def test_an_exit_in_a_connector_fails_its_run_and_is_told(make_agent, base, method, misdeed):
-    mixin = type("Mixin", (), {method: misdeed})
-    leaving, owner = type("Leaving", (mixin, base), {"__module__": __name__})(), Letterbox()
+    leaving, owner = type("Leaving", (base,), {"__module__": __name__, method: misdeed})(), Letterbox()
     board, reader = (leaving, Letterbox()) if base is Board else (Board(), leaving)
     board.post(1)
     run = make_agent(model="none", sources={"board": board}, deliver={"me": reader}, alerts=owner).run_sync()
     assert not run.ok and "SystemExit: 0" in run.detail
     assert "SystemExit: 0" in "".join(owner.texts)
+
+
+def test_a_connector_with_several_bases_asks_them_in_pythons_order():
+    class Plain(Letterbox):
+        pass
+
+    class Filtered(Letterbox):
+        def recipient(self, origin):
+            return "filtered"
+
+    class Both(Plain, Filtered):
+        pass
+
+    assert Both().recipient(None) == "filtered"
 
 
 class Order(BaseModel):

@@ -50,11 +50,14 @@ def gone(runtime: Runtime, home: Path, present: Container[str]) -> dict[str, Age
 
 
 def was_served(state: AgentRow, home: Path) -> bool:
+    return had_a_file_in(state, home) and state.schedule_key is not None and not _is_retired(state)
+
+
+def had_a_file_in(state: AgentRow, home: Path) -> bool:
     kept = state.last_good or {}
     # Several homes may share a database. One that is no longer there has been moved, and may be this one.
     last_home = Path(kept.get("home", home))
-    is_ours = bool(kept.get("file")) and (last_home == home or not last_home.exists())
-    return is_ours and state.schedule_key is not None and not _is_retired(state)
+    return bool(kept.get("file")) and (last_home == home or not last_home.exists())
 
 
 def _is_retired(state: AgentRow) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from allswell.agent.home import Home
@@ -42,18 +42,20 @@ def _tell(folder: Path, error: UsageError, only: str | None) -> None:
     environ.setdefault("ALLSWELL_DB", Home.DEFAULT_DATABASE)
     with contextlib.suppress(AllswellError), runtime_for(home := Home(folder, environ), create=False) as runtime:
         with runtime.database.read() as tx:
-            states = [state for state in runs.all_agents(tx) if _is_meant(state, home, only)]
+            states = _meant(runs.all_agents(tx), home, only)
         errors = {state.name: found for state in states if (found := _error_of(state, home, error))}
         groups = broken.alike(runtime, errors)
         for name, found in errors.items():
             asyncio.run(broken.report(runtime, name, found, environ, group=groups.get(name, ())))
 
 
-def _is_meant(state: AgentRow, home: Home, only: str | None) -> bool:
+def _meant(states: Sequence[AgentRow], home: Home, only: str | None) -> list[AgentRow]:
     if only is None:
-        return broken.was_served(state, home.path)
-    file = (state.last_good or {}).get("file")
-    return bool(file) and not state.paused and only in (state.name, file)
+        return [state for state in states if broken.was_served(state, home.path)]
+    ours = (state for state in states if broken.had_a_file_in(state, home.path))
+    # A file whose `name` was changed has had several, and the newest counts.
+    by_file = {(state.last_good or {})["file"]: state for state in sorted(ours, key=lambda state: state.first_seen)}
+    return [state for file, state in by_file.items() if only in (state.name, file) and not state.paused]
 
 
 def _error_of(state: AgentRow, home: Home, error: UsageError) -> AgentFileError | None:

@@ -103,7 +103,7 @@ async def _in_time(scope: Scope, work: Awaitable[T], seconds: float, started: fl
         return error
     except TimeoutError:
         return Unreadable("not read within half of limits.time", "unreachable")
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return Unreadable(describe(error))
 
 
