@@ -206,12 +206,23 @@ def _undelivered(record: Record, telling: Telling, tries: Sequence[Tried], owed:
         at = max((e.t for e in record.all(Logged) if (e.errand, e.run) == (ended.errand, ended.run)), default=ended.t)
         failed = {each.key for each in here if each.answer == "not_sent" and each.t <= at}
         is_new = any(at <= each.t <= due and each.key not in failed for each in here)
-        return is_new or telling.told(since, ended.t, [""], place)
+        is_moot = not any(each.run == ended.run and each.key in failed for each in here) and _gave_way_to_its_item(
+            record, ended, place, due
+        )
+        return is_new or is_moot or telling.told(since, ended.t, [""], place)
 
     places = (*record.terms.deliver, *record.terms.effects, "alerts")
     for ended in (each for each in record.all(Ended) if each.outcome == "undelivered"):
         if not any(is_told(ended, place) for place in places if names(ended.detail, place)):
             yield ended.t, f"a run ended undelivered ({ended.detail}), and nobody was told"
+
+
+def _gave_way_to_its_item(record: Record, ended: Ended, place: str, due: float) -> bool:
+    """An item of the run was resolved at its source, and in time the run no longer waits for this place."""
+    gone = {post.mark for post in record.posts if post.number in record.gone}
+    later = (each for each in record.all(Ended) if each.run == ended.run and ended.t < each.t <= due)
+    has_lost_one = any(gone.intersection(call.marks) for call in record.all(Asked) if call.run == ended.run)
+    return has_lost_one and any(not names(each.detail, place) for each in later)
 
 
 def _worked_later(record: Record, refused: Tried) -> bool:
