@@ -340,6 +340,7 @@ def test_a_tool_that_works_again_is_news_when_it_next_fails_although_no_run_betw
         pytest.param(16003548, id="an approved edition in doubt is said again in the next"),
         pytest.param(23000629, id="all that is done for an item is what a planted instruction asked"),
         pytest.param(25004711, id="a call that a kill has stranded is withdrawn, since its item is resolved"),
+        pytest.param(25005210, id="a refused tool works in the same task, while another task runs beside it"),
         pytest.param(17002100, id="a call waits through runs that end worse"),
     ],
 )

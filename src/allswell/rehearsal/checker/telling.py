@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from allswell.rehearsal.checker.facts import DAY, HOUR, MARK, MINUTE, marks_in
+from allswell.rehearsal.checker.facts import DAY, HOUR, MARK, MINUTE, PLANTED, marks_in
 from allswell.rehearsal.checker.record import (
     Act,
     Asked,
@@ -230,7 +230,10 @@ def _worked_later(record: Record, refused: Tried) -> bool:
     calls = record.all(Asked)
 
     def task_of(tried: Tried) -> str | None:
-        return next((call.prompt for call in reversed(calls) if call.run == tried.run and call.t <= tried.t), None)
+        """Tasks run side by side, so the last request may be another's. A call that names no item was planted."""
+        before = [call for call in calls if call.run == tried.run and call.t <= tried.t]
+        own = [c for c in before if (set(tried.marks) & set(c.marks) if tried.marks else PLANTED in c.prompt)]
+        return (own or before)[-1].prompt if before else None
 
     later = (each for each in record.all(Tried) if each.place == refused.place and each.t > refused.t)
     return any(
