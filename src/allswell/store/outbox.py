@@ -62,12 +62,14 @@ def of_task(tx: Transaction, task: int) -> list[EffectRow]:
     return tx.quick_all(EffectRow, _OF_TASK, task=task)
 
 
-def writing_calls(tx: Transaction, agent: str, since: datetime) -> list[EffectRow]:
+def writing_calls(tx: Transaction, agent: str, since: datetime, *, or_about_to: bool = False) -> list[EffectRow]:
     """The calls of tools that have changed the world, or may have. Oldest first."""
     calls = (outbox.c.agent == agent, outbox.c.kind == "tool", outbox.c.counted, outbox.c.created_at >= since)
     # Written so that the planner goes by time, and not through all rows in a state.
-    has_left = (outbox.c.state + "").in_(("confirmed", "sending", "maybe_sent"))
-    return tx.all(EffectRow, _OLDEST_FIRST.where(*calls, has_left))
+    may_leave = (outbox.c.state + "").in_(("confirmed", "sending", "maybe_sent", "ready"))
+    rows = tx.all(EffectRow, _OLDEST_FIRST.where(*calls, may_leave))
+    # One that a person has said was sent is `ready`, with its receipt, until its run goes on.
+    return [row for row in rows if row.state != "ready" or row.receipts or or_about_to]
 
 
 def decisions_of(tx: Transaction, agent: str, action: str | None = None) -> list[DecisionRow]:

@@ -1,11 +1,14 @@
 """A digest's writing tool acts once for an item, whatever fails after it."""
 
+import re
+
 import pytest
 
 from allswell import tool
 from allswell.agent.permissions import RISK
 from allswell.testing import Call
 from support.digests import report
+from support.fakes import Crash
 
 
 @pytest.fixture
@@ -87,3 +90,33 @@ def test_a_task_about_a_newer_version_is_told_what_was_done(agent, trouble, boar
     board.post(1, "Database still down")
     agent().run_sync()
     assert 'open_ticket "{\\"title\\":\\"Database down' in model.seen[-1].history[0].text
+
+
+@pytest.mark.parametrize("sent", [True, False])
+def test_nor_one_whose_call_a_person_resolved_between_two_crashes(digest, trouble, tickets, board, reader, clock, sent):
+    attempts = []
+
+    @tool(approval="auto")
+    def open_ticket(title: str) -> str:
+        """Open a ticket."""
+        attempts.append(title)
+        tickets.extend([title] * (sent or len(attempts) > 1))
+        if len(attempts) == 1:
+            raise TimeoutError
+        return "opened"
+
+    def agent():
+        return digest(tools=[open_ticket], accept_risk=RISK, every="1h")
+
+    board.post(1, "Database down")
+    [run] = agent().tick_sync()
+    clock.advance(hours=1)
+    board.faults["read"] = Crash()
+    with pytest.raises(Crash):
+        agent().tick_sync()
+    with pytest.raises(Crash):
+        agent().resolve_sync(re.search(r"\((\w+)\)", run.detail)[1], sent=sent)
+    board.faults.clear()
+    agent().tick_sync()
+    agent().tick_sync()
+    assert len(tickets) == 1 and ["Database down" in text for text in reader.texts] == [True]

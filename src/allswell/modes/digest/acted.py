@@ -9,12 +9,12 @@ from allswell.store.transaction import Transaction
 
 
 def take_over(work: Work, news: Sequence[ItemRow]) -> None:
-    """A task that has acted keeps its items until they are settled: this run goes on with its journal."""
+    """A task that has acted, or is about to, keeps its items: this run goes on with its journal."""
     if work.run.dry_run or not work.scope.agent.tools:
         return
     pending = {row.pk for row in news}
     with work.scope.lock.write() as tx:
-        for task in reversed(_calls_by_task(tx, work, news)):
+        for task in reversed(_calls_by_task(tx, work, news, or_about_to=True)):
             if not pending.isdisjoint(task_items := (row := tx.one(TaskRow, task)).items):
                 pending.difference_update(task_items)
                 for effect in outbox.of_task(tx, task):
@@ -36,11 +36,13 @@ def calls_before(work: Work, news: Sequence[ItemRow], batch: Sequence[ItemRow]) 
     return calls
 
 
-def _calls_by_task(tx: Transaction, work: Work, rows: Sequence[ItemRow]) -> dict[int, list[EffectRow]]:
+def _calls_by_task(
+    tx: Transaction, work: Work, rows: Sequence[ItemRow], or_about_to: bool = False
+) -> dict[int, list[EffectRow]]:
     """Since the read before the one that found the oldest of these items."""
     calls: dict[int, list[EffectRow]] = {}
     since = min((min(row.after, row.read_at) for row in rows), default=work.run.started_at)
-    for call in outbox.writing_calls(tx, work.run.agent, since):
+    for call in outbox.writing_calls(tx, work.run.agent, since, or_about_to=or_about_to):
         assert call.task
         calls.setdefault(call.task, []).append(call)
     # The first release could remove a task and keep its row.
