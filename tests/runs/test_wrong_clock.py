@@ -7,9 +7,11 @@ import pytest
 
 from allswell import Unreadable
 from allswell.errors import AllswellError
+from allswell.models.chat import CompatibleModel
 from allswell.owner import control
 from allswell.testing import SlackServer
 from support.always_on import history
+from support.fakes import Crash
 
 
 @pytest.fixture
@@ -270,3 +272,15 @@ def test_after_real_downtime_a_draft_cannot_be_approved_and_expires_a_day_later(
         desk.agent.approve_sync(draft.id)
     live(desk.agent, 6 * 60, hours=30)
     assert (desk.replies.texts, desk.states()) == ([], {"1": "parked"})
+
+
+def test_a_call_that_died_while_the_clock_was_ahead_is_not_waited_for_as_if_under_way(make_agent, model, clock, live):
+    class Dies(CompatibleModel):
+        async def call(self, context, body):
+            raise Crash
+
+    keys = {"limits": {"output": 1000}, "budget": {"day": {"tokens": 2000}}}
+    with pytest.raises(Crash):
+        make_agent(model=Dies(**model.settings()), **keys).run_sync("Say hello.")
+    clock.advance(hours=-2)
+    assert [run.outcome for run in live(make_agent(**keys), 1, minutes=10)] == ["over_budget"]

@@ -48,7 +48,7 @@ class Cap:
             uses = [(at, 1) for at in spend.effects_since(tx, self.agent, now - window)]
         else:
             calls = spend.calls_since(tx, self.agent, now - window)
-            if any(not call.settled and now - call.at < _IN_FLIGHT for call in calls):
+            if any(not call.settled and abs(now - call.at) < _IN_FLIGHT for call in calls):
                 return now + SOON
             uses = [(call.at, call.input + call.output if self.unit == "tokens" else call.usd or 0) for call in calls]
         for at, used in uses:
