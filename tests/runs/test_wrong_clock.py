@@ -284,3 +284,14 @@ def test_a_call_that_died_while_the_clock_was_ahead_is_not_waited_for_as_if_unde
         make_agent(model=Dies(**model.settings()), **keys).run_sync("Say hello.")
     clock.advance(hours=-2)
     assert [run.outcome for run in live(make_agent(**keys), 1, minutes=10)] == ["over_budget"]
+
+
+def test_a_notice_in_doubt_that_was_said_again_meanwhile_is_not_put_off_for_a_year(digest, board, owner, live, ahead):
+    agent = digest()
+    board.faults["read"] = Unreadable("HTTP 401", "credentials")
+    owner.faults.extend([TimeoutError()] * 2)
+    agent.run_sync()
+    with ahead():
+        agent.tick_sync()
+    live(agent, 60, hours=2)
+    assert any("HTTP 401" in text for text in owner.texts)

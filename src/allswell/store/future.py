@@ -14,6 +14,7 @@ from allswell.store.transaction import Transaction
 UNKNOWN_GAP = timedelta(days=1)
 # A budget that opens this much late is better than one that opens early, if it is the new time that is wrong.
 SPEND_STAYS_FOR = timedelta(hours=3)
+LONGEST_REMINDER = timedelta(days=7)
 
 
 def take_back(tx: Transaction, now: datetime, drift: timedelta) -> list[str]:
@@ -45,6 +46,8 @@ def take_back(tx: Transaction, now: datetime, drift: timedelta) -> list[str]:
         (incidents.c.told_at > now) & incidents.c.due_at.is_not(None), incidents.c.due_at, now + timedelta(hours=6)
     )
     set_where((incidents.c.due_at > now) & (incidents.c.told == 0), incidents.c.due_at, now)
+    # One that was said again while in doubt has no time of telling to give it away.
+    set_where(incidents.c.due_at > now + LONGEST_REMINDER, incidents.c.due_at, now)
     set_where(agents.c.paused_until > now, agents.c.paused, True)
     set_where(agents.c.setback.is_not(None), agents.c.setback, None)
     for column in (cursors.c.good_at, cursors.c.reached, cursors.c.joined, inbox.c.after, agents.c.answered_to):
