@@ -3,7 +3,7 @@
 import contextlib
 import re
 import socket
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import UTC
 from pathlib import Path
 
@@ -28,10 +28,13 @@ def names(runtime: Runtime, errors: Sequence[AgentFileError]) -> list[str]:
     if not errors:
         return []
     with runtime.database.read() as tx:
-        # A file whose `name` was changed has had several, and the newest counts.
-        known = sorted(runs.all_agents(tx), key=lambda state: state.first_seen)
-    by_file = {(state.last_good or {}).get("file"): state.name for state in known}
-    return [by_file.get(error.path.name, error.path.stem) for error in errors if error.path]
+        known = {file: state.name for file, state in by_file(runs.all_agents(tx)).items()}
+    return [known.get(error.path.name, error.path.stem) for error in errors if error.path]
+
+
+def by_file(states: Iterable[AgentRow]) -> dict[str | None, AgentRow]:
+    """A file whose `name` was changed has had several agents, and the newest counts."""
+    return {(state.last_good or {}).get("file"): state for state in sorted(states, key=lambda state: state.first_seen)}
 
 
 class FileGone(AgentFileError):

@@ -52,10 +52,8 @@ def _tell(folder: Path, error: UsageError, only: str | None) -> None:
 def _meant(states: Sequence[AgentRow], home: Home, only: str | None) -> list[AgentRow]:
     if only is None:
         return [state for state in states if broken.was_served(state, home.path)]
-    ours = (state for state in states if broken.had_a_file_in(state, home.path))
-    # A file whose `name` was changed has had several, and the newest counts.
-    by_file = {(state.last_good or {})["file"]: state for state in sorted(ours, key=lambda state: state.first_seen)}
-    return [state for file, state in by_file.items() if only in (state.name, file) and not state.paused]
+    ours = broken.by_file(state for state in states if broken.had_a_file_in(state, home.path))
+    return [state for file, state in ours.items() if only in (state.name, file) and not state.paused]
 
 
 def _error_of(state: AgentRow, home: Home, error: UsageError) -> AgentFileError | None:

@@ -16,9 +16,11 @@ from allswell.wording import Words
 def notice(runtime: Runtime, agents: Collection[AgentSpec]) -> None:
     """Call it before they are enrolled."""
     backups = daily_backups(runtime.database.path) if runtime.database.path else list[Path]()
+    if not backups or not agents:
+        return
     with runtime.database.read() as tx:
         # A run by hand or a pause may have made the new state, but only a runner gives an agent its slots.
-        if not backups or not agents or any(state.schedule_key is not None for state in runs.all_agents(tx)):
+        if any(state.schedule_key is not None for state in runs.all_agents(tx)):
             return
     speakers = {fingerprint(agent.alerts_as_written): agent for agent in reversed(list(agents))}
     with runtime.database.write() as tx:
